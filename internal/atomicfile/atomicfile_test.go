@@ -1,0 +1,37 @@
+package atomicfile
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestWrite(t *testing.T) {
+	failure := errors.New("disk full")
+	for _, tt := range []struct {
+		err  error
+		want string
+	}{{nil, "new"}, {failure, "old"}} {
+		dir := t.TempDir()
+		name := filepath.Join(dir, "out")
+		if err := os.WriteFile(name, []byte("old"), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		err := Write(name, 0o666, func(f *os.File) error {
+			if _, err := f.WriteString("new"); err != nil {
+				return err
+			}
+			return tt.err
+		})
+		if !errors.Is(err, tt.err) {
+			t.Errorf("Write = %v, want %v", err, tt.err)
+		}
+		if got, _ := os.ReadFile(name); string(got) != tt.want {
+			t.Errorf("after Write = %v the file holds %q, want %q", err, got, tt.want)
+		}
+		if entries, _ := os.ReadDir(dir); len(entries) != 1 {
+			t.Errorf("the directory holds %v, want only the output", entries)
+		}
+	}
+}
