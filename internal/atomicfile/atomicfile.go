@@ -15,9 +15,12 @@ import (
 // name if fill succeeds. Otherwise it removes the temporary file and leaves
 // name as it was. The file gets perm, less the umask.
 //
-// Whatever is at name is replaced, never written through, even if it is a
-// symbolic link or a device.
+// A symbolic link at name is replaced, not followed. A device, FIFO or
+// directory there is an error.
 func Write(name string, perm fs.FileMode, fill func(*os.File) error) error {
+	if fi, err := os.Lstat(name); err == nil && fi.Mode().Type()&^fs.ModeSymlink != 0 {
+		return fmt.Errorf("%s exists and is not a regular file", name)
+	}
 	tmp := filepath.Join(filepath.Dir(name), fmt.Sprintf(".perfsym-%016x.tmp", rand.Uint64()))
 	f, err := os.OpenFile(tmp, os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
@@ -34,6 +37,23 @@ func Write(name string, perm fs.FileMode, fill func(*os.File) error) error {
 		os.Remove(tmp)
 	}
 	return rename(err, tmp, name)
+}
+
+// Output is like [Write], for a name that the user chose. It follows symbolic
+// links, and writes straight to a device or FIFO such as /dev/null.
+func Output(name string, fill func(*os.File) error) error {
+	fi, err := os.Stat(name)
+	if err != nil {
+		return Write(name, 0o666, fill)
+	}
+	if target, err := filepath.EvalSymlinks(name); err == nil && fi.Mode().IsRegular() {
+		return Write(target, fi.Mode().Perm(), fill)
+	}
+	f, err := os.OpenFile(name, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fill(f), f.Close())
 }
 
 // rename makes an error about the temporary file name the one the user chose.

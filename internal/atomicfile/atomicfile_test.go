@@ -35,3 +35,23 @@ func TestWrite(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyOutputFollowsLinks(t *testing.T) {
+	dir := t.TempDir()
+	target, link := filepath.Join(dir, "target"), filepath.Join(dir, "link")
+	if err := errors.Join(os.WriteFile(target, nil, 0o666), os.Symlink(target, link)); err != nil {
+		t.Fatal(err)
+	}
+	text := func(s string) func(*os.File) error {
+		return func(f *os.File) error {
+			_, err := f.WriteString(s)
+			return err
+		}
+	}
+	if err := errors.Join(Output(link, text("Output")), Write(link, 0o666, text("Write"))); err != nil {
+		t.Fatal(err)
+	}
+	if got, _ := os.ReadFile(target); string(got) != "Output" {
+		t.Errorf("the link's target holds %q, want %q", got, "Output")
+	}
+}
