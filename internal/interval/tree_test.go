@@ -1,0 +1,92 @@
+package interval
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// TestAgainstSlice runs random changes on a family of cloned trees and on
+// slices with one value per address, at both ends of the address space.
+func TestAgainstSlice(t *testing.T) {
+	const size = 300
+	for _, base := range []uint64{0, math.MaxUint64 - size + 1} {
+		rng := rand.New(rand.NewPCG(1, base))
+		trees, models := []*Tree[int]{{}}, [][]int{make([]int, size)}
+		for step := 1; step <= 3000; step++ {
+			i := rng.IntN(len(trees))
+			first := rng.IntN(size)
+			last := min(first+rng.IntN(1<<rng.IntN(7)), size-1)
+			r, v := Range{base + uint64(first), base + uint64(last)}, 0
+			switch op := rng.IntN(100); {
+			case op == 0:
+				c := trees[i].Clone()
+				trees, models = append(trees, &c), append(models, slices.Clone(models[i]))
+				continue
+			case op < 20:
+				trees[i].Clear(r)
+			default:
+				v = step
+				trees[i].Set(r, v)
+			}
+			for a := first; a <= last; a++ {
+				models[i][a] = v
+			}
+			for _, j := range []int{i, rng.IntN(len(trees))} {
+				checkBalance(t, trees[j].root)
+				compare(t, trees[j], base, models[j])
+			}
+		}
+	}
+}
+
+func compare(t *testing.T, tree *Tree[int], base uint64, model []int) {
+	t.Helper()
+	all := Sized(base, uint64(len(model)))
+	for first := 0; first < len(model); {
+		last := first
+		for last+1 < len(model) && model[last+1] == model[first] {
+			last++
+		}
+		want := Range{base + uint64(first), base + uint64(last)}
+		for _, addr := range []uint64{want.First, want.Last} {
+			r, v, ok := tree.Find(addr)
+			if r.Intersect(all) != want || v != model[first] || ok != (v != 0) {
+				t.Fatalf("Find(%#x) = %#x, %d, %t; want %#x, %d", addr, r, v, ok, want, model[first])
+			}
+		}
+		first = last + 1
+	}
+}
+
+func checkBalance(t *testing.T, n *node[int]) int {
+	if n == nil {
+		return 0
+	}
+	lo, hi := checkBalance(t, n.child[0]), checkBalance(t, n.child[1])
+	if lo-hi > 1 || hi-lo > 1 {
+		t.Fatalf("node %#x has subtrees of height %d and %d", n.Range, lo, hi)
+	}
+	return 1 + max(lo, hi)
+}
+
+func TestCloneCopiesOnePath(t *testing.T) {
+	var tree Tree[int]
+	for i := range uint64(1 << 16) {
+		tree.Set(Sized(i*16, 8), 1)
+	}
+	allocs := testing.AllocsPerRun(10, func() {
+		c := tree.Clone()
+		c.Set(Sized(0x8008, 8), 2)
+	})
+	if allocs > 2*16 {
+		t.Errorf("a clone and one insert into 65536 ranges make %v allocations, want at most 32", allocs)
+	}
+}
+
+func TestSizedStopsAtTheTop(t *testing.T) {
+	if got, want := Sized(math.MaxUint64-1, 100), (Range{math.MaxUint64 - 1, math.MaxUint64}); got != want {
+		t.Errorf("Sized = %#x, want %#x", got, want)
+	}
+}
