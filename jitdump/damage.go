@@ -15,10 +15,8 @@ import (
 // byte. A record is torn if a sure one starts inside it, and damage ends where
 // a sure one starts.
 
-const (
-	headSize = 64      // the most that sure looks at
-	maxName  = 1 << 20 // in a sure Load; a longer name is only less convincing
-)
+// headSize is the most that sure looks at.
+const headSize = 64
 
 // sure reports whether the fields at the start of b agree with each other too
 // well for chance. A Close never does: its 16 bytes also spell line 3, column 16
@@ -40,11 +38,17 @@ func (r *Reader) sure(b []byte) bool {
 			return false
 		}
 		vma, addr, code := o.u64(b[24:]), o.u64(b[32:]), o.u64(b[40:])
-		if addr == 0 || code >= size-loadSize || size-loadSize-code > maxName {
+		if addr == 0 || code >= size-loadSize {
 			return false
 		}
 		named := b[loadSize] >= ' '
-		return vma == addr && (ourPID || named) || ourPID && named
+		if ourPID {
+			return vma == addr || named
+		}
+		// A forked child may write here too. But a Load read one byte out of
+		// step also has type 0 and equal addresses. Its name seems 256 times
+		// as long.
+		return vma == addr && named && size-loadSize-code < 4096
 	case TypeMove:
 		return size == moveSize && ourPID
 	case TypeLines:
