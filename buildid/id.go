@@ -1,20 +1,31 @@
 // Package buildid reads, makes and looks up the IDs that tell one build of a
 // program from another.
+//
+// [Read] takes the ID from an ELF file, and [ForJIT] makes one for generated
+// code. A [Finder] turns an ID back into a file: [Cache] is one, over the
+// directory that perf keeps, and [Chain] joins several.
+//
+// # Limits
+//
+// An ID may be up to 127 bytes long. Read looks at the first 65,535 program
+// headers and section headers, and at 1 MiB of notes in all.
 package buildid
 
 import (
-	"context"
+	"crypto/sha1"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
-	"io/fs"
 	"strings"
+
+	"github.com/perfsym/perfsym/internal/idpad"
 )
 
 // An ID holds the raw bytes of a build ID. The empty ID means "unknown".
 type ID string
 
 // perfSize is the number of bytes that perf keeps of an ID.
-const perfSize = 20
+const perfSize = idpad.Size
 
 // Parse returns the ID that s spells in hexadecimal.
 func Parse(s string) (ID, error) {
@@ -23,6 +34,22 @@ func Parse(s string) (ID, error) {
 		return "", fmt.Errorf("buildid: parsing %q: %w", s, err)
 	}
 	return ID(b), nil
+}
+
+// ForJIT returns the ID of a generated function: the SHA-1 of the load address
+// and the length of the code, each as 8 little-endian bytes, then the code, then
+// the name. Functions with equal code, such as CPython's trampolines, thus keep
+// IDs of their own. The result is not the ID that perf inject would choose.
+func ForJIT(loadAddr uint64, code []byte, name string) ID {
+	var salt [16]byte
+	binary.LittleEndian.PutUint64(salt[:], loadAddr)
+	binary.LittleEndian.PutUint64(salt[8:], uint64(len(code)))
+	h := sha1.New()
+	h.Write(salt[:])
+	h.Write(code)
+	h.Write([]byte(name))
+	var sum [sha1.Size]byte
+	return ID(h.Sum(sum[:0]))
 }
 
 // String returns id in lower-case hexadecimal.
@@ -43,30 +70,4 @@ func (id ID) Matches(other ID) bool {
 	}
 	n := min(len(other), perfSize)
 	return id[:n] == other[:n] && strings.Trim(string(id[n:]), "\x00") == ""
-}
-
-// A Kind says which of a build's files is wanted.
-type Kind int
-
-// The kinds of file.
-const (
-	Executable Kind = iota // the program, library or module as it was loaded
-	Debug                  // a file with its debug information
-	Kallsyms               // a copy of the kernel's /proc/kallsyms
-	VDSO                   // the image of the vDSO
-)
-
-// A Request asks a [Finder] for a file.
-type Request struct {
-	ID   ID
-	Kind Kind
-	Path string // where the file was on the profiled machine, if known
-}
-
-// A Finder finds files by build ID. It is safe for many goroutines.
-type Finder interface {
-	// Find opens the requested file, which the caller must close. The file
-	// implements [io.ReaderAt]. If there is none, the error matches
-	// [fs.ErrNotExist].
-	Find(ctx context.Context, q Request) (fs.File, error)
 }
