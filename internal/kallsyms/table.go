@@ -1,0 +1,158 @@
+// Package kallsyms reads the kernel's list of symbols: /proc/kallsyms, a copy
+// of it, or a System.map.
+//
+// The list gives no sizes, so a function is taken to end where the next symbol
+// starts.
+package kallsyms
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"slices"
+	"sort"
+)
+
+// pageSize is the least that separates the starts of two modules.
+const pageSize = 4096
+
+// A Table holds the symbols of one boot of a kernel. It never changes, so
+// goroutines may share it.
+type Table struct {
+	// Skipped is the number of lines that are not symbols, and FirstSkipped
+	// the number of the first of them, from 1.
+	Skipped, FirstSkipped int
+
+	entries []entry // by address; those at one address keep the order of the list
+	names   []byte
+	modules []module // the first is the kernel itself
+}
+
+// An entry has no pointers, which keeps the collector out of the table.
+type entry struct {
+	addr   uint64
+	name   uint32 // offset in Table.names
+	length uint16
+	module uint16 // index in Table.modules
+	code   bool
+}
+
+type module struct {
+	name string
+	text uint64 // the address of its first function
+}
+
+// A Symbol is a function of the kernel or of something loaded into it.
+type Symbol struct {
+	Name       string
+	Module     string // empty for the kernel itself; "bpf" for a BPF program
+	Addr, Size uint64
+}
+
+func (t *Table) name(e entry) []byte { return t.names[e.name:][:e.length] }
+
+func (t *Table) sort() {
+	byAddr := func(a, b entry) int { return cmp.Compare(a.addr, b.addr) }
+	// The kernel's own symbols come first and in order, so only the rest
+	// needs sorting before the two runs are merged.
+	n := 1
+	for n < len(t.entries) && t.entries[n-1].addr <= t.entries[n].addr {
+		n++
+	}
+	if n >= len(t.entries) {
+		return
+	}
+	rest := slices.Clone(t.entries[n:])
+	slices.SortStableFunc(rest, byAddr)
+	for out := len(t.entries) - 1; len(rest) > 0; out-- {
+		if last := rest[len(rest)-1]; n > 0 && t.entries[n-1].addr > last.addr {
+			n--
+			t.entries[out] = t.entries[n]
+		} else {
+			t.entries[out], rest = last, rest[:len(rest)-1]
+		}
+	}
+}
+
+// Find returns the function that holds addr.
+func (t *Table) Find(addr uint64) (sym Symbol, ok bool) {
+	next := sort.Search(len(t.entries), func(i int) bool { return t.entries[i].addr > addr })
+	if next == 0 {
+		return Symbol{}, false
+	}
+	e, ok := t.choose(next - 1)
+	if !ok {
+		return Symbol{}, false
+	}
+	// The last symbol of the kernel or of a module must not span the gap to
+	// the next. It gets the rest of its page and one more, as in perf.
+	size := min(pageSize+-e.addr%pageSize, math.MaxUint64-e.addr)
+	if next < len(t.entries) {
+		if gap := t.entries[next].addr - e.addr; gap < size || t.entries[next].module == e.module && gap <= maxFunction {
+			size = gap
+		}
+	}
+	if addr-e.addr >= size {
+		return Symbol{}, false
+	}
+	return Symbol{Name: string(t.name(e)), Module: t.modules[e.module].name, Addr: e.addr, Size: size}, true
+}
+
+// maxFunction is more than the size of any function. A longer distance between
+// two symbols of a module is the gap between its code and its data.
+const maxFunction = 1 << 20
+
+// choose picks a function among the entries that have the address of entry i,
+// which is the last of them. Like perf it takes the last, except that a label
+// for the start of a section loses to a function.
+func (t *Table) choose(i int) (best entry, ok bool) {
+	for addr := t.entries[i].addr; i >= 0 && t.entries[i].addr == addr; i-- {
+		switch e := t.entries[i]; {
+		case !e.code || endsText(t.name(e)):
+		case !startsText(t.name(e)):
+			return e, true
+		case !ok:
+			best, ok = e, true
+		}
+	}
+	return best, ok
+}
+
+func startsText(name []byte) bool {
+	switch string(name) {
+	case "_text", "_stext", "_sinittext":
+		return true
+	}
+	return bytes.HasPrefix(name, []byte("__")) && bytes.HasSuffix(name, []byte("_text_start"))
+}
+
+func endsText(name []byte) bool {
+	return string(name) == "_etext" || string(name) == "_einittext"
+}
+
+// Addr returns the address of a symbol of the kernel itself, of any type.
+func (t *Table) Addr(name string) (addr uint64, ok bool) {
+	for _, e := range t.entries {
+		if e.module == 0 && string(t.name(e)) == name {
+			return e.addr, true
+		}
+	}
+	return 0, false
+}
+
+// ModuleText returns where the code of a module starts. The name must be
+// spelled with underscores, as the kernel does.
+func (t *Table) ModuleText(name string) (addr uint64, ok bool) {
+	for _, m := range t.modules[1:] {
+		if m.name == name && m.text != 0 {
+			return m.text &^ (pageSize - 1), true
+		}
+	}
+	return 0, false
+}
+
+// Memory returns about how many bytes t holds.
+func (t *Table) Memory() int64 {
+	const entrySize = 24
+	return int64(cap(t.names)) + entrySize*int64(cap(t.entries))
+}
