@@ -1,0 +1,54 @@
+package objfile
+
+import (
+	"io"
+
+	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/object"
+)
+
+// A Companion describes a file that holds debug information for a [File]. Its
+// strings come from the ELF file, so trust them no more than that file.
+type Companion struct {
+	Kind    CompanionKind
+	Name    string     // the path that the ELF file states, if any
+	Dir     string     // for a DWOFile, the directory of the compilation
+	BuildID buildid.ID // the ID that the companion must have, if any
+}
+
+// A CompanionKind says what a [Companion] holds.
+type CompanionKind int
+
+// The kinds of companion.
+const (
+	// A DebugFile has the symbols and DWARF that were stripped from the
+	// binary. Name comes from .gnu_debuglink. It is checked by its build ID
+	// or, if the binary has none, by the link's CRC.
+	DebugFile = CompanionKind(object.DebugFile)
+
+	// An AltFile has the DWARF that dwz found common to several files. A
+	// relative Name counts from the directory of the file with the DWARF.
+	AltFile = CompanionKind(object.AltFile)
+
+	// A DWOFile has the split DWARF of one unit. A relative Name counts from
+	// Dir. It is checked by the unit's ID.
+	DWOFile = CompanionKind(object.DWOFile)
+
+	// A DWPFile packs the DWO files of a binary, and is asked for before any
+	// of them. It has no Name; by custom its path is the binary's plus ".dwp".
+	DWPFile = CompanionKind(object.DWPFile)
+)
+
+// ErrMismatch is the reason for refusing a companion of another build.
+var ErrMismatch = object.ErrMismatch
+
+func adaptOpen(open func(Companion, func(io.ReaderAt) error)) func(object.Companion, func(io.ReaderAt) error) {
+	if open == nil {
+		return nil
+	}
+	return func(c object.Companion, use func(io.ReaderAt) error) {
+		open(Companion{CompanionKind(c.Kind), c.Name, c.Dir, c.BuildID}, func(r io.ReaderAt) error {
+			return export(use(r))
+		})
+	}
+}
