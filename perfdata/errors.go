@@ -1,6 +1,7 @@
 package perfdata
 
 import (
+	"errors"
 	"fmt"
 	"io"
 )
@@ -35,4 +36,13 @@ func corruptf(off int64, format string, args ...any) error {
 
 func cutf(off int64, format string, args ...any) error {
 	return &FormatError{off, badEnd(fmt.Sprintf(format, args...))}
+}
+
+// firstError returns the error to report of two, either of which may be nil:
+// the earlier one, unless only the later one is worse than a bad end.
+func firstError(earlier, later error) error {
+	if earlier == nil || later != nil && errors.Is(earlier, io.ErrUnexpectedEOF) && !errors.Is(later, io.ErrUnexpectedEOF) {
+		return later
+	}
+	return earlier
 }

@@ -1,0 +1,179 @@
+package perfdata
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// readAhead is the number of blocks by which a scanner may lead its reader.
+const readAhead = 8
+
+var errClosed = errors.New("perfdata: use after Close")
+
+// A scanner reads, decompresses and frames records in a goroutine of its own.
+//
+// On a live input it runs only while the reader waits for it. A read that
+// blocks therefore blocks Next, and never Close.
+type scanner struct {
+	events    *eventTable // the scanner's own
+	pipe      bool
+	openEnded bool // no header says where the records end
+	live      bool
+
+	blocks chan *block   // closed when the goroutine ends
+	resume chan struct{} // on a live input, asks for a block
+	quit   chan struct{}
+
+	finished     int64 // the sizes of the files already read
+	position     int64 // in the current file
+	compressedAt int64 // the offset of the latest compressed record
+}
+
+// start scans records from src, which begins at offset off of a file of size
+// bytes, and then from the named files of a directory recording.
+func (s *scanner) start(src io.Reader, off, size int64, parts []string) {
+	s.blocks = make(chan *block, readAhead)
+	s.resume = make(chan struct{}, 1)
+	s.quit = make(chan struct{})
+	go func() {
+		defer close(s.blocks)
+		if s.wait() != nil || !s.report(s.scan(src, off)) {
+			return
+		}
+		s.position, s.openEnded = size, true
+		for _, name := range parts {
+			s.finished, s.position = s.finished+s.position, 0
+			if !s.report(s.scanPart(name)) {
+				return
+			}
+		}
+	}()
+}
+
+// next returns the next block, or nil at the end.
+func (s *scanner) next() *block {
+	if s.live {
+		select {
+		case s.resume <- struct{}{}:
+		default: // the goroutine has ended
+		}
+	}
+	return <-s.blocks
+}
+
+// stop ends the goroutine and waits for it.
+func (s *scanner) stop() {
+	close(s.quit)
+	for range s.blocks {
+	}
+}
+
+// wait returns when the goroutine may read on.
+func (s *scanner) wait() error {
+	if s.live {
+		select {
+		case <-s.resume:
+		case <-s.quit:
+		}
+	}
+	select {
+	case <-s.quit:
+		return errClosed
+	default:
+		return nil
+	}
+}
+
+func (s *scanner) emit(b *block) error {
+	b.progress = s.finished + s.position
+	s.blocks <- b
+	return s.wait()
+}
+
+// report passes on the error that ended a file, and says whether to go on.
+func (s *scanner) report(err error) bool {
+	return err == nil || !errors.Is(err, errClosed) && s.emit(&block{err: err}) == nil
+}
+
+func (s *scanner) scanPart(name string) error {
+	f, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	err = s.scan(f, 0)
+	if fe, ok := errors.AsType[*FormatError](err); ok {
+		fe.Err = fmt.Errorf("%s: %w", name, fe.Err)
+	}
+	return err
+}
+
+// scan emits the records of one file or stream.
+func (s *scanner) scan(src io.Reader, off int64) error {
+	outer := &framer{s: s, src: src, b: newBlock(blockSize), base: off}
+	data, err := outer.next()
+	if err == nil {
+		err = s.scanCompressed(&compressedData{outer: outer, data: data})
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// scanCompressed emits the rest of a file from its first compressed record on.
+func (s *scanner) scanCompressed(src *compressedData) error {
+	source := &watchedReader{r: src}
+	dec, err := newZstdReader(source)
+	if err != nil {
+		return err
+	}
+	defer dec.Close()
+	inner := &framer{s: s, b: newBlock(blockSize), inner: true, src: readerFunc(func(p []byte) (int, error) {
+		n, err := dec.Read(p)
+		switch {
+		case source.expands(n):
+			return 0, &FormatError{s.compressedAt, errExpansion}
+		case err == nil:
+			return n, nil
+		case source.err != nil:
+			// That includes io.EOF, since perf never ends the frame.
+			return n, source.err
+		}
+		return n, corruptf(s.compressedAt, "cannot decompress: %v", err)
+	})}
+	_, err = inner.next()
+	return err
+}
+
+func newZstdReader(r io.Reader) (*zstd.Decoder, error) {
+	// With a concurrency of 1 the decoder starts no goroutine, and reads only
+	// when it has nothing left to give.
+	return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+}
+
+// compressedData joins the data of all compressed records, which are slices of
+// one zstd stream. The plain records between them are emitted on the way.
+type compressedData struct {
+	outer *framer
+	data  []byte
+}
+
+func (c *compressedData) Read(p []byte) (n int, err error) {
+	for len(c.data) == 0 {
+		if c.data, err = c.outer.next(); err != nil {
+			return 0, err
+		}
+	}
+	n = copy(p, c.data)
+	c.data = c.data[n:]
+	return n, nil
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
