@@ -1,0 +1,197 @@
+package jit
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"math"
+	"path"
+	"slices"
+	"strconv"
+
+	"github.com/perfsym/perfsym/internal/interval"
+	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/maps"
+)
+
+// A Survey holds the anonymous memory that each process of a recording ever
+// had. The zero Survey is empty.
+type Survey struct{ memory map[int]*interval.Tree[struct{}] }
+
+// Add notes that the process pid mapped anonymous memory.
+func (s *Survey) Add(pid int, start, size uint64) {
+	if s.memory == nil {
+		s.memory = make(map[int]*interval.Tree[struct{}])
+	}
+	if s.memory[pid] == nil {
+		s.memory[pid] = new(interval.Tree[struct{}])
+	}
+	if size > 0 {
+		s.memory[pid].Set(interval.Sized(start, size), struct{}{})
+	}
+}
+
+// Fork notes that the process child got the memory of parent.
+func (s *Survey) Fork(child, parent int) {
+	if p := s.memory[parent]; p != nil && s.memory[child] == nil {
+		c := p.Clone()
+		s.memory[child] = &c
+	}
+}
+
+// innerMaps is the state of the search for perf maps that are named after a
+// PID in another namespace, which no record gives.
+type innerMaps struct {
+	listed    bool
+	names     []string // of all the perf maps that there are
+	survey    *Survey
+	surveyed  bool
+	candidate *perfMap // the one map that no process has by name, once read
+	taken     bool
+}
+
+// adoptInnerMap makes a perf map under another PID the map of p, if it is
+// sure enough to be.
+func (p *Process) adoptInnerMap(time uint64) {
+	t := p.tracker
+	for _, m := range p.ancestors {
+		if m.refresh(time) {
+			return
+		}
+	}
+	m, guessed := p.containerMap(), false
+	if m == nil {
+		m, guessed = t.onlyCandidate(time), true
+	}
+	if m == nil {
+		return
+	}
+	if !p.fits(m) {
+		t.files.drop(&m.file)
+		return
+	}
+	if guessed {
+		t.inner.taken = true
+		t.Warn(Doubtful, m.dso.Path, fmt.Errorf("taken for the perf map of process %d, which seems to be in a PID namespace: it is the only candidate, and its ranges fit that process's JIT memory", p.pid))
+	}
+	// Children forked earlier hold the pointer, so the contents move.
+	t.files.drop(&m.file)
+	*p.perfMap = *newPerfMap(t, m.dso.Path)
+	p.perfMap.tried = true
+	if p.perfMap.start(p.perfMap.file.try(m.file.root, m.file.name)); !t.Live {
+		p.perfMap.finish()
+	}
+}
+
+// containerMap returns the perf map that a process which is still running on
+// this machine has in its own /tmp, under its innermost PID.
+func (p *Process) containerMap() *perfMap {
+	t := p.tracker
+	if t.Root != rootfs.Host {
+		return nil
+	}
+	status, _ := fs.ReadFile(t.Root, fmt.Sprintf("proc/%d/status", p.pid))
+	_, line, _ := bytes.Cut(status, []byte("\nNSpid:"))
+	line, _, _ = bytes.Cut(line, []byte("\n"))
+	pid, err := strconv.Atoi(string(line[bytes.LastIndexByte(line, '\t')+1:]))
+	if err != nil {
+		return nil
+	}
+	m := newPerfMap(t, mapName(pid))
+	if m.start(m.file.try(t.Root, procRoot(p.pid)+mapName(pid))); m.err != nil {
+		return nil
+	}
+	return m
+}
+
+// onlyCandidate returns the one perf map that belongs to no process by its
+// name, or nil if there is not exactly one.
+func (t *Tracker) onlyCandidate(time uint64) *perfMap {
+	in := &t.inner
+	if in.taken {
+		return nil
+	}
+	if !in.listed || t.Live {
+		in.listed, in.names = true, t.listMaps()
+	}
+	if len(in.names) == 0 {
+		return nil
+	}
+	if !in.surveyed && t.Survey != nil {
+		in.surveyed, in.survey = true, t.Survey()
+	}
+	var only string
+	for _, name := range in.names {
+		pid := namedPID(name)
+		if p := t.processes[pid]; p != nil && p.mmaps > 0 || in.survey != nil && in.survey.memory[pid] != nil {
+			continue
+		}
+		if only != "" {
+			return nil
+		}
+		only = name
+	}
+	if only == "" {
+		return nil
+	}
+	if in.candidate == nil || in.candidate.dso.Path != only {
+		in.candidate = newPerfMap(t, only)
+		in.candidate.tried = true
+		in.candidate.start(in.candidate.file.locate(0))
+	}
+	if !in.candidate.refresh(time) {
+		return nil
+	}
+	return in.candidate
+}
+
+// listMaps returns the paths that the perf maps in all the searched
+// directories had on the profiled machine.
+func (t *Tracker) listMaps() []string {
+	var names []string
+	list := func(root fs.FS, dir string) {
+		entries, _ := fs.ReadDir(root, dir)
+		for _, e := range entries {
+			if name := mapName(namedPID(e.Name())); path.Base(name) == e.Name() {
+				names = append(names, name)
+			}
+		}
+	}
+	for _, dir := range t.Dirs {
+		list(rootfs.Dir(dir), ".")
+	}
+	list(t.Root, "tmp")
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// fits reports whether m describes the memory of p: some of its functions lie
+// in anonymous memory, and next to none in no memory of p. The slack is for
+// regions that were freed before an attach.
+func (p *Process) fits(m *perfMap) bool {
+	var later *interval.Tree[struct{}]
+	if s := p.tracker.inner.survey; s != nil {
+		later = s.memory[p.pid]
+	}
+	kind := func(addr uint64) (maps.Kind, bool) {
+		for span := range p.space.Maps(addr, addr) {
+			return span.Map.DSO.Kind, true
+		}
+		if later == nil {
+			return 0, false
+		}
+		_, _, ok := later.Find(addr)
+		return maps.Anon, ok
+	}
+	var inside, outside int
+	for r := range m.funcs.Overlapping(interval.Range{Last: math.MaxUint64}) {
+		first, ok := kind(r.First)
+		last, ok2 := kind(r.Last)
+		if !ok || !ok2 || first != last {
+			outside++
+		} else if first == maps.Anon {
+			inside++
+		}
+	}
+	return inside > 9*outside
+}

@@ -1,0 +1,146 @@
+package jit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/perfsym/perfsym/jitdump"
+)
+
+// A scanner holds what is needed between the records of a dump.
+type scanner struct {
+	// Line tables and unwind data come before the load that they describe.
+	lines  []lineTable
+	unwind jitdump.RecordHeader
+
+	byIndex map[uint64]int32 // each function's latest entry; nil until a move needs it
+
+	torn       int   // the number of stretches skipped
+	firstTorn  int64 // the offset of the first
+	tail       error // why reading stopped before the end
+	brokenLine int   // the number of line tables that cannot be read
+}
+
+// A lineTable is a table that waits for its function.
+type lineTable struct {
+	jitdump.RecordHeader
+	addr      uint64
+	low, high uint64 // the least and the greatest address of its rows
+}
+
+// maxWaiting bounds the line tables that wait. There is more than one only if
+// threads interleave their records.
+const maxWaiting = 64
+
+// add indexes one record.
+func (d *dump) add(rec jitdump.Record) {
+	s := &d.scan
+	switch rec := rec.(type) {
+	case *jitdump.Load:
+		d.addLoad(rec)
+	case *jitdump.Move:
+		d.addMove(rec)
+	case *jitdump.Lines:
+		if rec.Err != nil {
+			s.brokenLine++
+		}
+		if len(rec.Entries) == 0 {
+			break
+		}
+		t := lineTable{RecordHeader: rec.RecordHeader, addr: rec.Addr, low: math.MaxUint64}
+		for _, row := range rec.Entries {
+			t.low, t.high = min(t.low, row.Addr), max(t.high, row.Addr)
+		}
+		if len(s.lines) == maxWaiting {
+			s.lines = s.lines[1:]
+		}
+		s.lines = append(s.lines, t)
+	case *jitdump.Unwind:
+		s.unwind = rec.RecordHeader
+	case *jitdump.Damage:
+		if s.torn++; s.torn == 1 {
+			s.firstTorn = rec.Offset
+		}
+		// Their load may have been in the torn stretch.
+		s.lines, s.unwind = s.lines[:0], jitdump.RecordHeader{}
+	}
+}
+
+func (d *dump) addLoad(rec *jitdump.Load) {
+	s := &d.scan
+	size := uint64(len(rec.Code))
+	e := entry{
+		time: d.clock.convert(rec.Time), addr: rec.Addr, size: size, name: rec.Name, index: rec.Index,
+		at: rec.Offset, code: rec.Offset + rec.Size - int64(size), pid: int32(rec.PID), from: -1,
+	}
+	e.unwind, s.unwind = e.before(s.unwind), jitdump.RecordHeader{}
+	waiting := s.lines[:0]
+	for _, t := range s.lines {
+		if t.addr != rec.Addr {
+			waiting = append(waiting, t)
+			continue
+		}
+		e.lines = e.before(t.RecordHeader)
+		d.bias.vote(&e, t.low, t.high)
+	}
+	s.lines = waiting
+	d.append(e)
+}
+
+// before returns the extent of an earlier record, or none if it is out of reach.
+func (e *entry) before(h jitdump.RecordHeader) extent {
+	if h.Size == 0 || e.at-h.Offset > math.MaxUint32 {
+		return extent{}
+	}
+	return extent{uint32(e.at - h.Offset), uint32(h.Size)}
+}
+
+func (d *dump) addMove(rec *jitdump.Move) {
+	s := &d.scan
+	if s.byIndex == nil {
+		s.byIndex = make(map[uint64]int32)
+		for i := range d.entries {
+			s.byIndex[d.entries[i].index] = int32(i)
+		}
+	}
+	from, ok := s.byIndex[rec.Index]
+	if !ok {
+		return
+	}
+	e := d.entries[from]
+	e.time, e.addr, e.at, e.from = d.clock.convert(rec.Time), rec.NewAddr, rec.Offset, from
+	e.lines, e.unwind = extent{}, extent{}
+	d.append(e)
+}
+
+func (d *dump) append(e entry) {
+	if e.size == 0 || e.name == "" && e.addr == 0 {
+		return
+	}
+	if d.scan.byIndex != nil {
+		d.scan.byIndex[e.index] = int32(len(d.entries))
+	}
+	d.entries = append(d.entries, e)
+}
+
+// problem describes the damage found so far, or returns nil.
+func (s *scanner) problem() error {
+	var err error
+	add := func(e error) {
+		if err != nil {
+			e = fmt.Errorf("%w; %w", err, e)
+		}
+		err = e
+	}
+	if s.torn > 0 {
+		add(fmt.Errorf("skipped torn records in %d places, the first at offset %#x", s.torn, s.firstTorn))
+	}
+	if errors.Is(s.tail, io.ErrUnexpectedEOF) {
+		add(fmt.Errorf("%w (the runtime was killed, or did not flush it); later functions are missing", s.tail))
+	} else if s.tail != nil {
+		add(s.tail)
+	}
+	return err
+}
