@@ -62,7 +62,7 @@ func TestAliasFollowsKernelText(t *testing.T) {
 	s.Mmap(kernel)
 	span := s.Find(page + 0x10)
 	if span.Map != kernel || span.Offset(page+0x10) != 0x5010 || span.First != page || span.Last != page+0xfff {
-		t.Errorf("Find = %#x, want the one page, at offset 0x5000 of the kernel", span)
+		t.Errorf("Find = %+v, want the one page, at offset 0x5000 of the kernel", span)
 	}
 }
 

@@ -20,6 +20,7 @@ type dump struct {
 	dso    *maps.DSO
 	marked uint64 // when the owner mapped it; 0 if unknown
 
+	listed bool // by NewLoads
 	tried  bool
 	err    error           // why it could not be opened
 	reader *jitdump.Reader // nil once nothing more can come
@@ -161,7 +162,7 @@ func (d *dump) advance(time uint64) (changed bool) {
 	for due := d.due(time); due; due = len(d.pending) > 0 && d.entries[d.pending[0]].time <= time {
 		e := &d.entries[d.pending[0]]
 		d.pending = d.pending[1:]
-		if !d.visible(e, d.owner, math.MaxUint64) {
+		if !d.visible(e, d.owner, forever) {
 			continue
 		}
 		if e.from >= 0 {

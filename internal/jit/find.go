@@ -73,6 +73,9 @@ const Flags = "node --perf-prof, python -X perf_jit, DOTNET_PerfMapEnabled=1, " 
 	"java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, ENABLE_JITPROFILING=1 (Julia), " +
 	"erl +JPperf true, php -d opcache.jit_debug=16"
 
+// ClockAdvice explains a miss of Ambiguous.
+const ClockAdvice = "several JIT functions held the same address, and the jitdump's clock is not the recording's; record with -k mono"
+
 // Marked reports whether p or an ancestor mapped a jitdump. If it cannot be
 // read, a warning has said so.
 func (p *Process) Marked() bool { return len(p.dumps)+len(p.inherited) > 0 }

@@ -3,6 +3,7 @@ package jit
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"slices"
 	"sort"
 
@@ -21,6 +22,7 @@ type Func struct {
 	load    int32 // its entry in the dump
 	rows    []jitdump.Line
 	hasRows bool
+	exact   bool
 	// disputed says that the perf map also lists another name at some of its
 	// addresses.
 	disputed bool
@@ -43,14 +45,18 @@ func (d *dump) function(m maps.Map, exact bool) *Func {
 		}
 		// The load is the last record that starts before its code.
 		i := sort.Search(len(d.entries), func(i int) bool { return uint64(d.entries[i].at) > m.Offset }) - 1
-		f = &Func{Map: m, Name: d.entries[i].name, dump: d, load: int32(i), hasRows: !exact}
+		f = &Func{Map: m, Name: d.entries[i].name, dump: d, load: int32(i), hasRows: !exact, exact: exact}
 		d.funcs[key] = f
 	}
 	return f
 }
 
-// InDump reports whether f comes from a jitdump, which has its code.
-func (f *Func) InDump() bool { return f.dump != nil }
+// Exact reports whether the code and the lines in a jitdump are known to be
+// those of f. Otherwise only its name is.
+func (f *Func) Exact() bool { return f.exact }
+
+// Source returns where f's jitdump was found.
+func (f *Func) Source() (root fs.FS, name string) { return f.dump.file.root, f.dump.file.name }
 
 // Identity returns the PID and the number that the jitdump gives f.
 func (f *Func) Identity() (pid int, index uint64) {

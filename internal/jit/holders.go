@@ -16,7 +16,7 @@ func (d *dump) find(p *Process, addr, time, until uint64) (f *Func, ambiguous bo
 	}
 	earliest, latest := d.clock.window(time)
 	cutoff := until
-	if until != math.MaxUint64 {
+	if until != forever {
 		var atFork uint64
 		atFork, cutoff = d.clock.window(until)
 		if _, _, shared := p.shared.Find(addr); !shared && !d.clock.shared {

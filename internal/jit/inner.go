@@ -16,7 +16,9 @@ import (
 
 // A Survey holds the anonymous memory that each process of a recording ever
 // had. The zero Survey is empty.
-type Survey struct{ memory map[int]*interval.Tree[struct{}] }
+type Survey struct {
+	memory map[int]*interval.Tree[struct{}]
+}
 
 // Add notes that the process pid mapped anonymous memory.
 func (s *Survey) Add(pid int, start, size uint64) {

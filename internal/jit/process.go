@@ -39,6 +39,10 @@ type inherited struct {
 	until uint64
 }
 
+// forever is the time up to which a dump holds for its owner, or for a child
+// that was forked before the recording.
+const forever = math.MaxUint64
+
 // maxAncestors bounds how many generations of files a process inherits.
 const maxAncestors = 32
 
@@ -107,7 +111,7 @@ func (p *Process) addDump(dso *maps.DSO, time uint64) {
 	if owner := p.tracker.processes[namedPID(name)]; owner != nil && owner != p && time == 0 {
 		for _, d := range owner.dumps {
 			if d.file.recorded == name && d.file.inode == dso.Inode {
-				p.inherited = append(p.inherited, inherited{d, math.MaxUint64})
+				p.inherited = append(p.inherited, inherited{d, forever})
 				p.ancestors = append(p.ancestors, owner.ownMap())
 				return
 			}
@@ -161,7 +165,7 @@ func (p *Process) Untimed() bool {
 		return false
 	}
 	for d, until := range p.allDumps {
-		if !d.clock.shared || until == math.MaxUint64 && d.owner != p {
+		if !d.clock.shared || until == forever && d.owner != p {
 			return true
 		}
 	}
@@ -172,7 +176,7 @@ func (p *Process) Untimed() bool {
 // time up to which it holds for p.
 func (p *Process) allDumps(yield func(*dump, uint64) bool) {
 	for _, d := range p.dumps {
-		if d.open() && !yield(d, math.MaxUint64) {
+		if d.open() && !yield(d, forever) {
 			return
 		}
 	}

@@ -32,7 +32,7 @@ const Host Dir = "/"
 
 // Open opens a regular file.
 func (d Dir) Open(name string) (fs.File, error) {
-	target, err := d.resolve(name)
+	target, err := d.Path(name)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func regular(fi fs.FileInfo, err error) error {
 
 // Stat describes a file of any type without opening it.
 func (d Dir) Stat(name string) (fs.FileInfo, error) {
-	target, err := d.resolve(name)
+	target, err := d.Path(name)
 	if err != nil {
 		return nil, err
 	}
@@ -69,15 +69,15 @@ func (d Dir) Stat(name string) (fs.FileInfo, error) {
 
 // ReadDir lists a directory.
 func (d Dir) ReadDir(name string) ([]fs.DirEntry, error) {
-	target, err := d.resolve(name)
+	target, err := d.Path(name)
 	if err != nil {
 		return nil, err
 	}
 	return os.ReadDir(target)
 }
 
-// resolve returns the path on this machine of name.
-func (d Dir) resolve(name string) (string, error) {
+// Path returns the path on this machine of name, which need not exist.
+func (d Dir) Path(name string) (string, error) {
 	// Linux names are bytes, so UTF-8 is not asked for.
 	if !fs.ValidPath(strings.ToValidUTF8(name, "?")) {
 		return "", pathError(name, fs.ErrInvalid)

@@ -1,0 +1,162 @@
+package symbolize
+
+import (
+	"fmt"
+
+	"github.com/perfsym/perfsym/internal/jit"
+	"github.com/perfsym/perfsym/internal/replay"
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/objfile"
+)
+
+var missReasons = [...]Reason{jit.NoFile: NoJITFile, jit.NoEntry: NoJITSymbol, jit.Ambiguous: JITClock}
+
+var jitAdvice = map[Reason]string{
+	NoJITFile:   "JIT code with no jitdump or perf map; if the file was moved, give --jit-dir; to get one, run with " + jit.Flags,
+	NoJITSymbol: "the jitdump and the perf map list no function there, as with a runtime's unnamed stubs or a file that it did not flush; let the program exit normally, or have it write both files",
+	JITClock:    jit.ClockAdvice,
+}
+
+// jitNames holds what the frames of JIT code share.
+type jitNames struct {
+	symbols map[*jit.Func]*objfile.Symbol
+	warned  map[string]bool // the commands whose missing files were reported
+}
+
+// maxJITSymbols bounds jitNames.symbols.
+const maxJITSymbols = 1 << 16
+
+// lookupJIT names a user address that may be JIT code: one in an overlay, in
+// anonymous or unmapped memory, or in a file that has no name for it.
+func (c *frameCache) lookupJIT(task *replay.Task, time uint64, p pc, span maps.Span, outermost bool) *slot {
+	if outermost && p.caller {
+		// A runtime gives each of its stacks a first return address that no
+		// call put there: the start of the code that ends the stack.
+		entry := pc{addr: p.addr, mode: p.mode}
+		at := c.span(task, p.mode, p.addr)
+		if at.Map != nil && !isNative(at.Map) {
+			if fn, _ := findFunc(task, time, p.addr, at.Map); fn != nil && fn.Map.Start == p.addr {
+				return c.jitSlot(entry, fn)
+			}
+		}
+	}
+	m, addr := span.Map, p.target()
+	var fn *jit.Func
+	var miss jit.Miss
+	switch {
+	case m == nil || m.DSO.Kind == maps.Anon:
+		fn, miss = task.JIT.Find(addr, time, m)
+	case m.DSO.Kind == maps.JIT:
+		if s := c.probe(p.addr, m, kindOf(p, 0)); s.frame != nil {
+			return s
+		}
+		if fn = task.JIT.Overlay(m); fn != nil {
+			return c.add(c.jitFrame(p, m, fn), m, kindOf(p, 0))
+		}
+		miss = jit.NoEntry
+	default:
+		// A jitdump wins over the file, as its overlays would. A perf map
+		// only fills in what the file cannot name.
+		if task.JIT.Untimed() {
+			if fn, _ = task.JIT.FindDump(addr, time, m); fn != nil {
+				break
+			}
+		}
+		s := c.probe(p.addr, m, kindOf(p, 0))
+		if s.frame == nil {
+			s = c.addNative(task, p, span)
+		}
+		if s.gap == 0 {
+			return s
+		}
+		if fn, _ = task.JIT.Find(addr, time, m); fn == nil {
+			return s
+		}
+	}
+	if fn != nil {
+		return c.jitSlot(p, fn)
+	}
+	if s := c.probe(p.addr, m, kindOf(p, miss)); s.frame != nil {
+		return s
+	}
+	f := c.newFrame(p, m)
+	if f.Reason = missReasons[miss]; m == nil && miss != jit.Ambiguous {
+		f.Reason = Unmapped
+	}
+	c.warnJIT(task, f)
+	return c.add(f, m, kindOf(p, miss))
+}
+
+// findFunc returns the JIT function at addr, which the map m holds.
+func findFunc(task *replay.Task, time, addr uint64, m *maps.Map) (*jit.Func, jit.Miss) {
+	if m != nil && m.DSO.Kind == maps.JIT {
+		return task.JIT.Overlay(m), 0
+	}
+	return task.JIT.Find(addr, time, m)
+}
+
+// jitSlot returns the slot of an address in a function that is no overlay.
+func (c *frameCache) jitSlot(p pc, fn *jit.Func) *slot {
+	if s := c.probe(p.addr, &fn.Map, kindOf(p, 0)); s.frame != nil {
+		return s
+	}
+	return c.add(c.jitFrame(p, &fn.Map, fn), &fn.Map, kindOf(p, 0))
+}
+
+func (c *frameCache) jitFrame(p pc, m *maps.Map, fn *jit.Func) *Frame {
+	sym := c.jit.symbols[fn]
+	if sym == nil {
+		if c.jit.symbols == nil || len(c.jit.symbols) == maxJITSymbols {
+			c.jit.symbols = make(map[*jit.Func]*objfile.Symbol)
+		}
+		sym = jitSymbol(fn, c.opts)
+		c.jit.symbols[fn] = sym
+	}
+	f := c.newFrame(p, m)
+	nameJIT(f, fn, sym, c.opts)
+	return f
+}
+
+func jitSymbol(fn *jit.Func, o *Options) *objfile.Symbol {
+	name := fn.Name
+	if o.MergeTiers {
+		name = jit.MergeTiers(name)
+	}
+	return &objfile.Symbol{Name: name, Mangled: name, Addr: fn.Map.Start, Size: fn.Map.Size}
+}
+
+// nameJIT names f, which lies in fn, whose symbol is sym.
+func nameJIT(f *Frame, fn *jit.Func, sym *objfile.Symbol, o *Options) {
+	f.Symbol, f.Offset = sym, f.Addr-sym.Addr
+	if o.SkipLines {
+		return
+	}
+	if row, ok := fn.Line(f.pc()); ok {
+		f.Lines = []objfile.Line{{Func: sym.Name, Mangled: sym.Name, File: row.File, Line: row.Line, Column: row.Column}}
+	}
+}
+
+// warnJIT explains the first unnamed JIT frame of each cause.
+func (c *frameCache) warnJIT(task *replay.Task, f *Frame) {
+	switch comm := task.Thread.Comm; {
+	case f.Reason == JITClock:
+		c.warner.add(WarnJIT, "", fmt.Errorf("some frames have no name: %s", jit.ClockAdvice))
+	case f.Reason == NoJITFile && !task.JIT.Marked() && !c.jit.warned[comm]:
+		if c.jit.warned == nil {
+			c.jit.warned = make(map[string]bool)
+		}
+		c.jit.warned[comm] = true
+		pid := task.Thread.PID
+		c.warner.add(WarnJIT, "", fmt.Errorf("%s (process %d) ran code in %s, but it mapped no jit-%d.dump and there is no /tmp/perf-%d.map; to get one, run with %s",
+			comm, pid, f.Map.DSO.Path, pid, pid, jit.Flags))
+	}
+}
+
+// addJIT passes on a warning about a jitdump or a perf map.
+func (w *warner) addJIT(trouble jit.Trouble, path string, err error) {
+	kind := WarnJIT
+	if trouble == jit.Damaged {
+		kind = WarnDamage
+	}
+	w.add(kind, path, err)
+}

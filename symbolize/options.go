@@ -1,0 +1,62 @@
+package symbolize
+
+import (
+	"io/fs"
+
+	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/rootfs"
+)
+
+// Options configure a [Reader] or a [Symbolizer]. Nil and zero mean the
+// defaults.
+type Options struct {
+	// Root holds the files of the profiled machine; see [Dir]. Its files must
+	// implement [io.ReaderAt]. Nil means this machine.
+	Root fs.FS
+	// Finder finds files by build ID. Nil means the user's perf cache; the
+	// network is never a default.
+	Finder buildid.Finder
+	// DebugDirs are directories of this machine that hold debug files. They
+	// are searched like /usr/lib/debug.
+	DebugDirs []string
+	// JITDirs are directories of this machine that hold jitdumps and perf
+	// maps that were moved. They are searched before Root, by file name.
+	JITDirs []string
+	// Vmlinux and Kallsyms are files of this machine with the symbols of the
+	// recorded kernel. Without them the running kernel's symbols are used,
+	// but only for a recording of that kernel.
+	Vmlinux, Kallsyms string
+
+	SkipLines  bool // leave Frame.Lines empty, and read no line tables
+	NoDemangle bool // keep C++ and Rust names as the linker has them
+	// MergeTiers gives all compilation tiers of a JIT function one name, by
+	// dropping the marks that runtimes add for the tier.
+	MergeTiers bool
+
+	// MemoryLimit is roughly the most bytes that loaded files may hold. Past
+	// it, those used longest ago are dropped. Zero means no limit.
+	MemoryLimit int64
+
+	// Symbolizer, if set, names native code for a Reader, so that many
+	// Readers share loaded files. The fields above are then ignored in favor
+	// of those that it was made with. The Reader does not close it.
+	Symbolizer *Symbolizer
+
+	// Warn, if set, is told of trouble that does not stop the work, once per
+	// cause. Progress, if set, is called a few times a second while a Reader
+	// reads. Both run inside the caller's own calls, one at a time.
+	Warn     func(Warning)
+	Progress func(Progress)
+}
+
+// Progress says how far a [Reader] has come.
+type Progress struct {
+	Bytes      int64 // read from the input
+	TotalBytes int64 // 0 if unknown, as on a pipe
+	Samples    int64
+	Lost       int64 // samples and other records that the kernel dropped
+}
+
+// Dir returns the tree below a directory, for use as [Options.Root]. Symbolic
+// links, absolute ones too, stay inside it, and only regular files open.
+func Dir(path string) fs.FS { return rootfs.Dir(path) }

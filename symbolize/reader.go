@@ -1,0 +1,266 @@
+// Package symbolize reads a perf recording and names the addresses of its
+// samples: native, kernel and JIT code alike.
+//
+// [Open] returns a [Reader], which replays the records in time order and yields
+// a [Sample] with a stack of named frames for each. A [Symbolizer] names
+// addresses that come without a recording. Package export turns samples into
+// profiles and text.
+//
+// A wrong name is worse than none. No file of another build is used, and each
+// frame without a name has a [Reason]. The package runs no other program, and
+// uses the network only through a Finder that the caller supplies. It does not
+// name the code of virtual machines, and of the hardware traces it decodes
+// only Arm SPE.
+package symbolize
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"time"
+
+	"github.com/perfsym/perfsym/internal/jit"
+	"github.com/perfsym/perfsym/internal/replay"
+	"github.com/perfsym/perfsym/perfdata"
+)
+
+// A Reader yields the samples of a recording. It serves one goroutine.
+type Reader struct {
+	ctx      context.Context
+	data     *perfdata.Reader
+	records  recordSource
+	sym      *Symbolizer
+	ownsSym  bool
+	warner   warner
+	progress func(Progress)
+
+	state  *replay.State
+	frames frameCache
+	stacks stackCache
+
+	sample   Sample
+	chain    []pc // of the sample being built
+	counters counters
+
+	steps    uint // counts the records read
+	reported time.Time
+	samples  int64
+	lost     losses
+	err      error
+}
+
+// A recordSource yields records in time order.
+type recordSource interface {
+	Next() (perfdata.Record, error)
+}
+
+// Open opens the recording in a file or a directory, in any form that
+// [perfdata.Open] reads. The context covers the Reader's life.
+func Open(ctx context.Context, name string, o *Options) (*Reader, error) {
+	open := func() (*perfdata.Reader, error) { return perfdata.Open(name, nil) }
+	data, err := open()
+	if err != nil {
+		return nil, err
+	}
+	var c jit.Config
+	if fi, err := os.Stat(name); err == nil && (fi.IsDir() || fi.Mode().IsRegular()) {
+		c.Survey = replay.Survey(open)
+	} else {
+		c.Live = data.Info().Pipe
+	}
+	return newReader(ctx, data, c, o)
+}
+
+// NewReader reads a recording from r, which may be a stream that is still being
+// recorded: jitdumps and perf maps are then read on as they grow. The context
+// covers the Reader's life.
+func NewReader(ctx context.Context, r io.Reader, o *Options) (*Reader, error) {
+	var c jit.Config
+	if rest := remainder(r); rest != nil {
+		c.Survey = replay.Survey(func() (*perfdata.Reader, error) { return perfdata.NewReader(rest, nil) })
+	}
+	data, err := perfdata.NewReader(r, nil)
+	if err != nil {
+		return nil, err
+	}
+	c.Live = c.Survey == nil && data.Info().Pipe
+	return newReader(ctx, data, c, o)
+}
+
+// remainder returns a second view of what is left of r, or nil if r is a stream.
+func remainder(r io.Reader) *io.SectionReader {
+	f, ok := r.(interface {
+		io.ReaderAt
+		io.Seeker
+	})
+	if !ok {
+		return nil
+	}
+	start, err := f.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return nil
+	}
+	end, err := f.Seek(0, io.SeekEnd)
+	if _, err2 := f.Seek(start, io.SeekStart); err != nil || err2 != nil {
+		return nil
+	}
+	return io.NewSectionReader(f, start, end-start)
+}
+
+func newReader(ctx context.Context, data *perfdata.Reader, c jit.Config, o *Options) (*Reader, error) {
+	if o == nil {
+		o = new(Options)
+	}
+	r := &Reader{ctx: ctx, data: data, records: data, sym: o.Symbolizer, progress: o.Progress}
+	r.warner.warn = o.Warn
+	if r.sym == nil {
+		r.sym, r.ownsSym = NewSymbolizer(o), true
+	}
+	c.Root, c.Dirs, c.Warn = r.sym.opts.Root, r.sym.opts.JITDirs, r.warner.addJIT
+	r.state = replay.New(data.Info, c)
+	r.frames.init(r.sym.newHost(ctx, data.Info, &r.warner), &r.sym.opts, r.state.Machine.Kernel(), &r.warner)
+	return r, nil
+}
+
+// Info describes the recording. A pipe may tell more as it is read, so ask again.
+func (r *Reader) Info() *perfdata.Info { return r.data.Info() }
+
+// Next returns the next sample, which is valid until the next call. After the
+// last one it returns [io.EOF]. A recording that is cut short ends in a warning
+// and io.EOF. Errors stick.
+func (r *Reader) Next() (*Sample, error) {
+	for r.err == nil {
+		if r.counters.next(&r.sample) {
+			r.samples++
+			return &r.sample, nil
+		}
+		rec, err := r.read()
+		if err != nil {
+			r.err = r.finish(err)
+		} else if raw, ok := rec.(*perfdata.Sample); !ok {
+			r.apply(rec)
+		} else if r.symbolize(raw); !r.counters.load(raw, r.data) {
+			r.samples++
+			return &r.sample, nil
+		}
+	}
+	return nil, r.err
+}
+
+// All yields the remaining samples. It yields an error at most once, as its
+// last value, and never [io.EOF].
+func (r *Reader) All() iter.Seq2[*Sample, error] {
+	return func(yield func(*Sample, error) bool) {
+		for {
+			s, err := r.Next()
+			if errors.Is(err, io.EOF) || !yield(s, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Close releases the files that r opened. Samples' stacks and frames stay valid.
+func (r *Reader) Close() error {
+	if errors.Is(r.err, fs.ErrClosed) {
+		return nil
+	}
+	r.err = fmt.Errorf("symbolize: %w", fs.ErrClosed)
+	r.state.JIT.Close()
+	err := r.data.Close()
+	if r.ownsSym {
+		err = errors.Join(err, r.sym.Close())
+	}
+	return err
+}
+
+// progressInterval is the least time between two reports of progress.
+const progressInterval = 200 * time.Millisecond
+
+// read returns the next record, and reports progress now and then.
+func (r *Reader) read() (perfdata.Record, error) {
+	if err := r.ctx.Err(); err != nil {
+		return nil, err
+	}
+	if r.steps++; r.steps%256 == 0 && r.progress != nil && time.Since(r.reported) >= progressInterval {
+		r.report()
+	}
+	return r.records.Next()
+}
+
+func (r *Reader) report() {
+	r.reported = time.Now()
+	stats := r.data.Stats()
+	r.progress(Progress{Bytes: stats.Bytes, TotalBytes: stats.TotalBytes, Samples: r.samples, Lost: r.lost.total()})
+}
+
+// apply takes in a record that is not a sample.
+func (r *Reader) apply(rec perfdata.Record) {
+	switch rec := rec.(type) {
+	case *perfdata.Mmap:
+		if rec.Mode == perfdata.ModeKernel {
+			r.frames.host.apply(rec, r.frames.kernel)
+		}
+	case *perfdata.Ksymbol, *perfdata.BuildIDRecord:
+		r.frames.host.apply(rec, r.frames.kernel)
+	case *perfdata.Lost, *perfdata.LostSamples:
+		r.lost.add(rec)
+	}
+	r.state.Apply(rec)
+}
+
+// symbolize makes r.sample from a record.
+func (r *Reader) symbolize(raw *perfdata.Sample) {
+	task := r.task(&raw.RecordHeader)
+	chain, whole := appendChain(r.chain[:0], raw)
+	r.chain = chain
+	if !whole {
+		r.warner.add(WarnStack, "", errJunkChain)
+	}
+	r.sample = Sample{Event: raw.Event, CPU: raw.CPU, Time: raw.Time, Period: raw.Period, Raw: raw}
+	r.setStack(task, chain, !whole)
+}
+
+// task returns the context of a sample, with its JIT code brought up to date.
+func (r *Reader) task(h *perfdata.RecordHeader) *replay.Task {
+	task := r.state.Task(h.PID, h.TID)
+	if h.Mode == perfdata.ModeUser {
+		r.state.Running(task)
+	}
+	task.JIT.Advance(h.Time)
+	return task
+}
+
+// setStack gives r.sample, whose time must be set, its thread and its frames.
+func (r *Reader) setStack(task *replay.Task, chain []pc, truncated bool) {
+	s := &r.sample
+	frames, hash := r.frames.lookup(task, s.Time, chain)
+	s.Thread, s.Stack = task.Thread, r.stacks.intern(frames, hash, truncated)
+	s.Leaf = frames[0]
+}
+
+// finish gives the last warnings and returns the error that ends the samples.
+func (r *Reader) finish(err error) error {
+	if ctxErr := r.ctx.Err(); ctxErr != nil {
+		return ctxErr
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		r.warner.add(WarnDamage, "", err)
+		err = io.EOF
+	}
+	r.state.JIT.Finish()
+	if n := r.lost.total(); n > 0 {
+		r.warner.add(WarnLost, "", fmt.Errorf("the kernel dropped %d samples or other records; record with a larger ring (-m) or a lower frequency (-F)", n))
+	}
+	if n := r.data.Stats().Late; n > 0 {
+		r.warner.add(WarnOrder, "", fmt.Errorf("%d records came too late to be put in time order", n))
+	}
+	if r.progress != nil {
+		r.report()
+	}
+	return err
+}
