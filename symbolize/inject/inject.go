@@ -1,0 +1,117 @@
+// Package inject rewrites a recording so that perf, and tools built like it,
+// can name its JIT code. It does the job of "perf inject --jit".
+//
+// It writes the functions of the recording's jitdumps to ELF files, and adds
+// records that map them. Which function held an address is decided by the rules
+// of package symbolize, so compressed recordings, PID namespaces, damaged dumps
+// and recordings made without "-k mono" all work. perfsym itself needs none of
+// this. Perf maps hold no code, and are left for perf to read.
+package inject
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+
+	"github.com/perfsym/perfsym/internal/jit"
+	"github.com/perfsym/perfsym/internal/replay"
+	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize"
+)
+
+// Options configure [JIT]. Nil and zero mean the defaults.
+type Options struct {
+	// Root and JITDirs say where jitdumps are, as in [symbolize.Options].
+	Root    fs.FS
+	JITDirs []string
+
+	// OutDir is the directory for the ELF files. By default each goes beside
+	// its jitdump, which needs a Root that is nil or from [symbolize.Dir].
+	OutDir string
+	// All writes every function. By default only those that a sample or its
+	// stack touches are written, unless the recording has stack dumps or a
+	// hardware trace, whose addresses are not known beforehand.
+	All bool
+	// SingleELF packs the functions of a jitdump into as few files as their
+	// addresses allow, instead of one file for each.
+	SingleELF bool
+
+	// Warn, if set, is told of trouble that does not stop the work.
+	Warn func(symbolize.Warning)
+}
+
+// A Result counts what [JIT] did.
+type Result struct {
+	Functions int // written to ELF files
+	Files     int // ELF files
+	Added     int // map records
+	Dropped   int // map records of jitdumps, and of memory that would hide JIT code
+}
+
+// JIT copies the recording in the named file or directory to dst, with its JIT
+// code made visible. The copy has the file form if dst can seek, and else the
+// pipe form. JIT reads the recording twice, and never changes it. Each ELF file
+// appears under its name only when it is whole.
+func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, error) {
+	opts := Options{}
+	if o != nil {
+		opts = *o
+	}
+	if opts.Root == nil {
+		opts.Root = rootfs.Host
+	}
+	warn := opts.warner()
+
+	src, err := perfdata.Open(name, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
+	state := replay.New(src.Info, jit.Config{Root: opts.Root, Dirs: opts.JITDirs, Warn: func(t jit.Trouble, path string, err error) {
+		kind := symbolize.WarnJIT
+		if t == jit.Damaged {
+			kind = symbolize.WarnDamage
+		}
+		warn(kind, path, err)
+	}})
+	defer state.JIT.Close()
+
+	p := newPlan(state, opts.All)
+	if err := p.read(ctx, src); errors.Is(err, io.ErrUnexpectedEOF) {
+		warn(symbolize.WarnDamage, "", err)
+	} else if err != nil {
+		return nil, err
+	}
+	state.JIT.Finish()
+	if p.ambiguous {
+		warn(symbolize.WarnJIT, "", errors.New(jit.ClockAdvice))
+	}
+	if len(p.functions) == 0 {
+		warn(symbolize.WarnJIT, "", errors.New("no sample is in a function of a jitdump, so there is nothing to inject"))
+	}
+
+	files, err := arrange(p.functions, &opts)
+	if err == nil {
+		err = writeFiles(ctx, files)
+	}
+	if err == nil {
+		err = p.rewrite(ctx, dst, name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Result{Functions: len(p.functions), Files: len(files), Added: len(p.placements), Dropped: len(p.dropped)}, nil
+}
+
+// warner returns a function that passes on each distinct warning once.
+func (o *Options) warner() func(symbolize.WarningKind, string, error) {
+	seen := make(map[string]bool)
+	return func(kind symbolize.WarningKind, path string, err error) {
+		if w := (symbolize.Warning{Kind: kind, Path: path, Err: err}); o.Warn != nil && !seen[w.String()] {
+			seen[w.String()] = true
+			o.Warn(w)
+		}
+	}
+}
