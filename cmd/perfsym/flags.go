@@ -1,0 +1,128 @@
+package main
+
+import (
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/perfsym/perfsym/internal/console"
+	"github.com/perfsym/perfsym/internal/filter"
+	"github.com/perfsym/perfsym/internal/job"
+)
+
+// How many recordings a command reads.
+const (
+	oneInput   = false
+	manyInputs = true
+)
+
+// sampleFlags gives cmd all flags of a command that reads samples. The job is
+// complete when cmd.RunE is called. A typical RunE is:
+//
+//	return j.Run(cmd.Context(), func(src symbolize.Source) error {
+//		return out.write(j.Inputs, func(w io.Writer) error { ... })
+//	})
+func (a *app) sampleFlags(cmd *cobra.Command, many bool) *job.Job {
+	j := &job.Job{Stdin: a.stdin, Console: a.console}
+	a.inputFlags(cmd, &j.Inputs, many)
+	cmd.Flags().BoolVar(&j.Strict, "strict", false, "fail if a recording, jitdump or symbol list is cut or damaged")
+	filterFlags(cmd, &j.Filter)
+	symbolFlags(cmd, &j.Symbols)
+	return j
+}
+
+// inputFlags gives cmd the flag -i and sets cmd.Args, so that by the time
+// cmd.RunE is called, inputs names at least one recording. "-" is standard input.
+func (a *app) inputFlags(cmd *cobra.Command, inputs *[]string, many bool) {
+	help := "read the recording `FILE`, or - for standard input (default perf.data)"
+	if many {
+		help += "; may be repeated"
+	}
+	cmd.Flags().StringArrayVarP(inputs, "input", "i", nil, help)
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		*inputs = append(*inputs, args...)
+		stdin := slices.Index(*inputs, "-")
+		switch {
+		case len(*inputs) == 0:
+			*inputs = []string{"perf.data"}
+		case len(*inputs) > 1 && !many:
+			return usagef("%s reads one recording, not %d", cmd.Name(), len(*inputs))
+		case stdin >= 0 && slices.Contains((*inputs)[stdin+1:], "-"):
+			return usagef("standard input can be read only once")
+		}
+		return nil
+	}
+}
+
+// symbolFlags gives cmd the flags that say where names come from.
+func symbolFlags(cmd *cobra.Command, s *job.Symbols) {
+	f := cmd.Flags()
+	f.StringVar(&s.Symfs, "symfs", "", "find the profiled machine's files below `DIR`")
+	f.StringArrayVar(&s.DebugDirs, "debug-dir", nil, "also look for debug files in `DIR`; may be repeated")
+	f.StringArrayVar(&s.JITDirs, "jit-dir", nil, "first look for jitdumps and perf maps in `DIR`; may be repeated")
+	f.StringVar(&s.Kallsyms, "kallsyms", "", "take kernel symbols from `FILE`, a copy of /proc/kallsyms")
+	f.StringVar(&s.Vmlinux, "vmlinux", "", "take kernel symbols and lines from `FILE`")
+	f.BoolVar(&s.Debuginfod, "debuginfod", false, "fetch missing files from the servers in $DEBUGINFOD_URLS")
+	f.BoolVar(&s.NoInline, "no-inline", false, "leave inlined calls out of stacks")
+	f.BoolVar(&s.NoLines, "no-lines", false, "read no line tables: no source positions and no inlined calls")
+	f.BoolVar(&s.NoDemangle, "no-demangle", false, "keep C++ and Rust names as the linker has them")
+	f.BoolVar(&s.MergeTiers, "merge-tiers", false, "give all compilation tiers of a JIT function one name")
+	for _, name := range []string{"symfs", "debug-dir", "jit-dir"} {
+		cobra.CheckErr(cmd.MarkFlagDirname(name))
+	}
+}
+
+func filterFlags(cmd *cobra.Command, s *filter.Filter) {
+	f := cmd.Flags()
+	f.Var(&s.PIDs, "pid", "only these processes, as in 812,900-910")
+	f.Var(&s.TIDs, "tid", "only these threads")
+	f.StringSliceVar(&s.Comms, "comm", nil, "only threads with one of these `NAMES`")
+	f.Var(&s.CPUs, "cpu", "only these CPUs; needs perf record -a or --sample-cpu")
+	f.Var(&s.Events, "event", "only these events, as in cycles,instructions")
+	f.Var(&s.Times, "time", "only this time, in seconds as script prints them; +1,+2.5 counts from the first sample")
+	for _, name := range []string{"pid", "tid", "comm", "cpu", "event", "time"} {
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions))
+	}
+}
+
+// An output is where a command's result goes.
+type output struct {
+	name   string // empty or "-" for standard output
+	stdout io.Writer
+}
+
+// outputFlag gives cmd the flag -o.
+func (a *app) outputFlag(cmd *cobra.Command) *output {
+	o := &output{stdout: a.stdout}
+	cmd.Flags().StringVarP(&o.name, "output", "o", "", "write to `FILE` instead of standard output")
+	return o
+}
+
+// write calls fill with the output. A file appears only if fill succeeds, and
+// may not be one of the inputs.
+func (o *output) write(inputs []string, fill func(io.Writer) error) error {
+	return job.Output(o.name, o.stdout, inputs, fill)
+}
+
+func (o *output) isStdout() bool { return o.name == "" || o.name == "-" }
+
+// screen describes the output, if it is a terminal.
+func (o *output) screen() console.Screen {
+	if !o.isStdout() {
+		return console.Screen{}
+	}
+	return console.ScreenOf(o.stdout)
+}
+
+// mayReachTerminal reports whether the output is a terminal, or a pipe to a
+// program such as a pager that may write to one.
+func (o *output) mayReachTerminal() bool {
+	f, ok := o.stdout.(*os.File)
+	if !o.isStdout() || !ok {
+		return false
+	}
+	fi, err := f.Stat()
+	return err != nil || fi.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0 || o.screen().Width > 0
+}

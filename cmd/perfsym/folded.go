@@ -1,0 +1,37 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/symbolize/export"
+)
+
+func init() { commands = append(commands, foldedCommand) }
+
+func foldedCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "folded [FILE...]",
+		Short: "Print folded stacks, for flame graph tools",
+		Long: `Folded prints a line "comm;root;...;leaf COUNT" for each distinct stack. It counts
+one event: the first that has samples, unless --event chooses another. Several
+recordings are merged.`,
+		Example: `  perfsym folded | flamegraph.pl > flame.svg
+  perfsym folded --event cache-misses --period -o misses.folded run-*.data`,
+	}
+	var o export.FoldedOptions
+	cmd.Flags().BoolVar(&o.Period, "period", false, "weigh each sample by its period")
+	out := a.outputFlag(cmd)
+	j := a.sampleFlags(cmd, manyInputs)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		o.NoInline = j.Symbols.NoInline
+		j.Symbols.NoLines = j.Symbols.NoLines || o.NoInline
+		j.OneEvent = true
+		return j.Run(cmd.Context(), func(src symbolize.Source) error {
+			return out.write(j.Inputs, func(w io.Writer) error { return export.Folded(w, src, &o) })
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/symbolize/export"
+)
+
+func init() { commands = append(commands, pprofCommand) }
+
+func pprofCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pprof [FILE...]",
+		Short: "Write a symbolized profile for pprof, or for Go's PGO",
+		Long: `Pprof writes a gzipped profile with functions, lines and inlined calls, so pprof
+needs no binaries to show it. Several recordings are merged.`,
+		Example: `  perfsym pprof -i perf.data -o cpu.pb.gz && go tool pprof -top cpu.pb.gz
+  perfsym pprof -o fleet.pb.gz host-*.data
+  perfsym pprof --pgo --comm server -o default.pgo && go build -pgo=auto`,
+	}
+	var o export.PprofOptions
+	pgo := cmd.Flags().Bool("pgo", false, `write the profile that "go build -pgo" takes`)
+	cmd.Flags().BoolVar(&o.NoLabels, "no-labels", false, "leave out the labels pid, tid and comm, for a smaller profile")
+	out := a.outputFlag(cmd)
+	j := a.sampleFlags(cmd, manyInputs)
+	for _, name := range []string{"no-inline", "no-lines"} {
+		cmd.MarkFlagsMutuallyExclusive("pgo", name)
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if out.screen().Width > 0 {
+			return usagef("a profile is not text; name a file with -o, or redirect the output")
+		}
+		if o.NoInline = j.Symbols.NoInline; *pgo {
+			o.Flavor, j.OneEvent = export.PGO, true
+		}
+		return j.Run(cmd.Context(), func(src symbolize.Source) error {
+			return out.write(j.Inputs, func(w io.Writer) error { return export.WritePprof(w, src, &o) })
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,207 @@
+// Package report prints a table of where the samples of a recording fall.
+package report
+
+import (
+	"io"
+	"strconv"
+
+	"github.com/perfsym/perfsym/internal/console"
+	"github.com/perfsym/perfsym/internal/events"
+	"github.com/perfsym/perfsym/internal/ptrmap"
+	"github.com/perfsym/perfsym/internal/relay"
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/symbolize/objfile"
+)
+
+const unknown = "[unknown]"
+
+// Options configure [Write]. Zero means the defaults.
+type Options struct {
+	By         Keys // if empty, Symbol and File
+	NoChildren bool // show only self shares
+	NoInline   bool // give inlined calls no rows
+	// Top is the most rows of a table. Zero means what fits the screen, and a
+	// negative number all.
+	Top    int
+	Screen console.Screen // to fit the table to
+}
+
+// NeedsLines reports whether the report uses [symbolize.Frame.Lines].
+func (o *Options) NeedsLines() bool {
+	by := o.keys()
+	return by.has(Line) || by.has(Symbol) && !o.NoInline && !o.NoChildren
+}
+
+func (o *Options) keys() Keys {
+	if len(o.By) == 0 {
+		return Keys{Symbol, File}
+	}
+	return o.By
+}
+
+// Write reads src and writes a table for each event that has samples.
+//
+// Shares are of the sum of the periods. A sample's self share goes to the
+// function that encloses its address, and to the innermost source line. Its
+// total share goes once to each row that its stack touches, inlined calls too.
+func Write(w io.Writer, src symbolize.Source, o Options) error {
+	o.By = o.keys()
+	// Without a key that differs along a stack, total and self are the same.
+	o.NoChildren = o.NoChildren || !o.By.has(Symbol) && !o.By.has(File) && !o.By.has(Line)
+	c := &counter{Options: o, parts: make(map[cells]*part), rows: make(map[rowKey]*row)}
+	if err := relay.Run(src, relay.Sink{Use: c.add}); err != nil {
+		return err
+	}
+	return c.write(w, c.events.Order(src.Info()))
+}
+
+// cells are the values of some keys. The others are empty.
+type cells [numKeys]string
+
+// A part is the cells that come from a frame, or those that come from a thread.
+type part struct {
+	cells  cells
+	latest *row // that a frame's part was in; nearly always the next one too
+}
+
+type rowKey struct {
+	table        *table
+	thread, code *part
+}
+
+type row struct {
+	rowKey
+	self, total uint64 // sums of periods
+	samples     uint64 // in self
+	counted     uint64 // the number of the last sample in total
+}
+
+// A table is the rows of one event.
+type table struct {
+	rows            []*row
+	samples, period uint64
+}
+
+// frameParts are the parts of one frame. The first takes its self share.
+type frameParts []*part
+
+type counter struct {
+	Options
+	events  events.Table
+	tables  []*table // by event
+	parts   map[cells]*part
+	rows    map[rowKey]*row
+	threads ptrmap.Map[maps.Thread, *part]
+	frames  ptrmap.Map[symbolize.Frame, frameParts]
+}
+
+func (c *counter) add(samples []relay.Sample) error {
+	for i := range samples {
+		s := &samples[i]
+		n := c.events.Number(s.Event)
+		if n == len(c.tables) {
+			c.tables = append(c.tables, new(table))
+		}
+		t := c.tables[n]
+		t.samples++
+		t.period += s.Period
+
+		thread := c.threadPart(s.Thread)
+		leaf := c.row(t, thread, c.frameParts(s.Stack.Frames[0])[0])
+		leaf.samples++
+		leaf.self += s.Period
+		if c.NoChildren {
+			continue
+		}
+		for _, f := range s.Stack.Frames {
+			for _, code := range c.frameParts(f) {
+				if r := c.row(t, thread, code); r.counted != t.samples {
+					r.counted = t.samples
+					r.total += s.Period
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (c *counter) row(t *table, thread, code *part) *row {
+	if r := code.latest; r != nil && r.table == t && r.thread == thread {
+		return r
+	}
+	key := rowKey{t, thread, code}
+	r := c.rows[key]
+	if r == nil {
+		r = &row{rowKey: key}
+		c.rows[key] = r
+		t.rows = append(t.rows, r)
+	}
+	code.latest = r
+	return r
+}
+
+// part returns the part with those of the cells that the report shows.
+func (c *counter) part(all cells) *part {
+	var shown cells
+	for _, k := range c.By {
+		shown[k] = all[k]
+	}
+	p := c.parts[shown]
+	if p == nil {
+		p = &part{cells: shown}
+		c.parts[shown] = p
+	}
+	return p
+}
+
+func (c *counter) threadPart(t *maps.Thread) *part {
+	p, ok := c.threads.Get(t)
+	if !ok {
+		p = c.part(cells{Command: t.Comm, Thread: strconv.Itoa(t.TID) + ":" + t.Comm})
+		c.threads.Put(t, p)
+	}
+	return p
+}
+
+func (c *counter) frameParts(f *symbolize.Frame) frameParts {
+	parts, ok := c.frames.Get(f)
+	if !ok {
+		parts = c.split(f)
+		c.frames.Put(f, parts)
+	}
+	return parts
+}
+
+func (c *counter) split(f *symbolize.Frame) frameParts {
+	file := unknown
+	if f.Map != nil {
+		file = f.Map.DSO.Path
+	}
+	outer := cells{Symbol: f.Name(), File: file, Line: unknown}
+	if len(f.Lines) == 0 {
+		return frameParts{c.part(outer)}
+	}
+	last := len(f.Lines) - 1
+	outer[Line] = c.position(f.Lines[last])
+	if c.NoInline || last == 0 {
+		return frameParts{c.part(outer)}
+	}
+
+	var parts frameParts
+	for _, l := range f.Lines[:last] {
+		parts = append(parts, c.part(cells{Symbol: l.Func + " (inlined)", File: file, Line: c.position(l)}))
+	}
+	parts = append(parts, c.part(outer))
+	if !c.By.has(Line) {
+		parts[0], parts[last] = parts[last], parts[0]
+	}
+	return parts
+}
+
+func (c *counter) position(l objfile.Line) string {
+	if l.File == "" || !c.By.has(Line) {
+		return unknown
+	}
+	return l.File + ":" + strconv.Itoa(l.Line)
+}

@@ -1,0 +1,163 @@
+package export
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/perfsym/perfsym/internal/escape"
+	"github.com/perfsym/perfsym/internal/events"
+	"github.com/perfsym/perfsym/internal/ptrmap"
+	"github.com/perfsym/perfsym/internal/relay"
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize"
+)
+
+// FoldedOptions configure [Folded]. Nil and zero mean the defaults.
+type FoldedOptions struct {
+	NoInline bool // leave inlined calls out
+	Period   bool // sum the samples' periods instead of counting the samples
+}
+
+// Folded writes a line for each distinct stack of src, as flame graph tools
+// read them, sorted by their names from the left:
+//
+//	comm;root;...;leaf COUNT
+//
+// A frame without a name shows its file, as in "[libc.so.6]". A semicolon
+// inside a name becomes a colon.
+//
+// The counts are of one event: the first in the recording that has samples and
+// is not a dummy. For another, wrap src in a filter.
+func Folded(w io.Writer, src symbolize.Source, o *FoldedOptions) error {
+	f := new(folder)
+	if o != nil {
+		f.FoldedOptions = *o
+	}
+	f.frames.render = f.appendFrame
+	if err := relay.Run(src, relay.Sink{Use: f.add}); err != nil {
+		return err
+	}
+	if len(f.stacks) == 0 {
+		return nil
+	}
+	return f.write(w, &f.stacks[f.events.Order(src.Info())[0]])
+}
+
+// A folder counts stacks. It spells a stack as the numbers of its names, root
+// first, in four big-endian bytes each.
+type folder struct {
+	FoldedOptions
+	events  events.Table
+	stacks  []keySet[uint64] // by event
+	names   keySet[struct{}]
+	frames  frameCache
+	threads ptrmap.Map[maps.Thread, uint32]
+
+	key, name []byte
+}
+
+func (f *folder) add(samples []relay.Sample) error {
+	key := f.key
+	for i := range samples {
+		s := &samples[i]
+		comm, ok := f.threads.Get(s.Thread)
+		if !ok {
+			comm = f.number(s.Thread.Comm)
+			f.threads.Put(s.Thread, comm)
+		}
+		key = binary.BigEndian.AppendUint32(key[:0], comm)
+		for _, frame := range slices.Backward(s.Stack.Frames) {
+			key = append(key, f.frames.get(frame)...)
+		}
+		event := f.events.Number(s.Event)
+		if event == len(f.stacks) {
+			f.stacks = append(f.stacks, keySet[uint64]{})
+		}
+		_, count := f.stacks[event].add(key)
+		if f.Period {
+			*count += s.Period
+		} else {
+			*count++
+		}
+	}
+	f.key = key
+	return nil
+}
+
+func (f *folder) appendFrame(b []byte, frame *symbolize.Frame) []byte {
+	name := frame.Name()
+	if frame.Symbol == nil && frame.Map != nil && frame.Map.DSO.Path != "" {
+		if name = path.Base(frame.Map.DSO.Path); !strings.HasPrefix(name, "[") {
+			name = "[" + name + "]"
+		}
+	}
+	b = binary.BigEndian.AppendUint32(b, f.number(name))
+	inlined, _ := splitLines(frame, f.NoInline)
+	for _, l := range slices.Backward(inlined) {
+		b = binary.BigEndian.AppendUint32(b, f.number(l.Func))
+	}
+	return b
+}
+
+// number returns the number of a name.
+func (f *folder) number(name string) uint32 {
+	if name == "" {
+		name = unknown
+	}
+	f.name = escape.Append(f.name[:0], strings.ReplaceAll(name, ";", ":"))
+	n, _ := f.names.add(f.name)
+	return uint32(n)
+}
+
+// sortNames returns the names in order, and the place there of each number.
+func (f *folder) sortNames() (names [][]byte, rank []uint32) {
+	order := make([]int, f.names.len)
+	byNumber := make([][]byte, f.names.len)
+	for n := range order {
+		order[n] = n
+		byNumber[n], _ = f.names.at(n)
+	}
+	slices.SortFunc(order, func(a, b int) int { return bytes.Compare(byNumber[a], byNumber[b]) })
+	names, rank = make([][]byte, len(order)), make([]uint32, len(order))
+	for i, n := range order {
+		names[i], rank[n] = byNumber[n], uint32(i)
+	}
+	return names, rank
+}
+
+// write renumbers the stacks in place, so that they sort as bytes.
+func (f *folder) write(w io.Writer, stacks *keySet[uint64]) error {
+	type line struct {
+		key   []byte
+		count uint64
+	}
+	names, rank := f.sortNames()
+	lines := make([]line, stacks.len)
+	for n := range lines {
+		key, count := stacks.at(n)
+		lines[n] = line{key, *count}
+		for ; len(key) > 0; key = key[4:] {
+			binary.BigEndian.PutUint32(key, rank[binary.BigEndian.Uint32(key)])
+		}
+	}
+	slices.SortFunc(lines, func(a, b line) int { return bytes.Compare(a.key, b.key) })
+
+	out := buffer{w: w}
+	for _, l := range lines {
+		for key := l.key; len(key) > 0; key = key[4:] {
+			out.spill()
+			out.b = append(append(out.b, names[binary.BigEndian.Uint32(key)]...), ';')
+		}
+		out.b[len(out.b)-1] = ' '
+		out.b = append(strconv.AppendUint(out.b, l.count, 10), '\n')
+		if out.err != nil {
+			break
+		}
+	}
+	return out.flush()
+}

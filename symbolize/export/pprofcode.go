@@ -1,0 +1,158 @@
+package export
+
+import (
+	"strings"
+
+	"github.com/perfsym/perfsym/internal/escape"
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/symbolize/objfile"
+)
+
+// codeTables are the parts of a profile that describe code. Each entry's ID is
+// its index plus one.
+type codeTables struct {
+	noInline  bool
+	lineNames bool // name a function as its debug information does
+
+	strings     []string
+	stringIndex map[string]uint64
+	functions   keySet[struct{}] // encoded, less the ID
+	locations   keySet[uint32]   // likewise; the value is the ID of the mapping
+	mappings    []mapping
+	mappingIDs  map[mappingKey]uint32
+
+	hasStartLine bool
+
+	locationBuf, functionBuf []byte
+}
+
+// A mapping stands for all maps of one part of a DSO.
+type mapping struct {
+	dso                  *maps.DSO
+	start, limit, offset uint64
+	hasLines             bool
+}
+
+type mappingKey struct {
+	dso          maps.DSO
+	offset, size uint64
+}
+
+func (c *codeTables) init(noInline, lineNames bool) {
+	c.noInline, c.lineNames = noInline, lineNames
+	c.strings, c.stringIndex = []string{""}, map[string]uint64{"": 0}
+	c.mappingIDs = make(map[mappingKey]uint32)
+}
+
+// str returns the index of s in the string table.
+func (c *codeTables) str(s string) uint64 {
+	i, ok := c.stringIndex[s]
+	if !ok {
+		i = uint64(len(c.strings))
+		c.strings = append(c.strings, escape.String(s))
+		c.stringIndex[s] = i
+	}
+	return i
+}
+
+// location returns the ID of the location of f.
+func (c *codeTables) location(f *symbolize.Frame) uint32 {
+	addr := f.Addr
+	if f.Caller && addr > 0 {
+		addr--
+	}
+	var id uint32
+	if f.Map != nil {
+		var shift uint64
+		id, shift = c.mapping(f.Map)
+		addr += shift
+		if len(f.Lines) > 0 {
+			c.mappings[id-1].hasLines = true
+		}
+	}
+	b := appendFields(c.locationBuf[:0], field{locationMapping, uint64(id)}, field{locationAddress, addr})
+	if f.Symbol != nil {
+		inlined, outer := splitLines(f, c.noInline)
+		for _, l := range inlined {
+			l.Func = inlinedName(l)
+			b = c.appendLine(b, l)
+		}
+		if !c.lineNames || outer.Func == "" {
+			outer.Func, outer.Mangled = f.Symbol.Name, f.Symbol.Mangled
+		}
+		if f.Map != nil && f.Map.DSO.Kind == maps.JIT {
+			// Given a name that equals its system name, pprof cuts out what
+			// looks like C++ arguments, as in "py::<module>".
+			outer.Mangled = ""
+		}
+		b = c.appendLine(b, outer)
+	}
+	c.locationBuf = b
+	n, mappingID := c.locations.add(b)
+	*mappingID = id
+	return uint32(n + 1)
+}
+
+func (c *codeTables) appendLine(b []byte, l objfile.Line) []byte {
+	c.hasStartLine = c.hasStartLine || l.StartLine > 0
+	name := c.str(l.Func)
+	systemName := name
+	if l.Mangled != l.Func {
+		systemName = c.str(l.Mangled)
+	}
+	c.functionBuf = appendFields(c.functionBuf[:0],
+		field{functionName, name}, field{functionSystemName, systemName},
+		field{functionFile, c.str(l.File)}, field{functionStartLine, uint64(l.StartLine)})
+	n, _ := c.functions.add(c.functionBuf)
+	return appendMessage(b, locationLine,
+		field{lineFunction, uint64(n + 1)}, field{lineLine, uint64(l.Line)}, field{lineColumn, uint64(l.Column)})
+}
+
+// mapping returns the ID of the mapping that stands for m, and what to add to
+// an address of m to get one of that mapping.
+func (c *codeTables) mapping(m *maps.Map) (id uint32, shift uint64) {
+	key := mappingKey{dso: *m.DSO}
+	// Memory with no file has no offsets. One mapping spans all of it.
+	spans := m.DSO.Kind == maps.JIT || m.DSO.Kind == maps.Anon
+	if !spans {
+		key.offset, key.size = m.Offset, m.Size
+	}
+	limit := max(m.Start+m.Size, m.Start)
+	if limit == m.Start && m.Size != 0 { // the map reaches the end of the address space
+		limit = 1<<64 - 1
+	}
+	if id = c.mappingIDs[key]; id == 0 {
+		c.mappings = append(c.mappings, mapping{dso: m.DSO, start: m.Start, limit: limit, offset: key.offset})
+		id = uint32(len(c.mappings))
+		c.mappingIDs[key] = id
+	}
+	shared := &c.mappings[id-1]
+	if spans {
+		shared.start, shared.limit = min(shared.start, m.Start), max(shared.limit, limit)
+		return id, 0
+	}
+	return id, shared.start - m.Start
+}
+
+// isProgram reports whether m may be the main binary.
+func (m *mapping) isProgram() bool {
+	p := strings.TrimSuffix(m.dso.Path, " (deleted)")
+	return m.dso.Kind == maps.File && !strings.HasPrefix(p, "[") && !strings.HasSuffix(p, ".so") && !strings.Contains(p, ".so.")
+}
+
+func (c *codeTables) appendMapping(b []byte, index int) []byte {
+	m := &c.mappings[index]
+	file := m.dso.Path
+	if file == "[kernel.kallsyms]" {
+		file += "_text" // pprof reads the reference symbol from the name
+	}
+	return appendMessage(b, profileMapping,
+		field{anyID, uint64(index + 1)},
+		field{mappingStart, m.start}, field{mappingLimit, m.limit}, field{mappingOffset, m.offset},
+		field{mappingFile, c.str(file)}, field{mappingBuildID, c.str(m.dso.BuildID.String())},
+		// Even with no names: pprof would try whatever file now has the path.
+		boolField(mappingHasFunctions, true),
+		boolField(mappingHasFiles, m.hasLines), boolField(mappingHasLines, m.hasLines),
+		boolField(mappingHasInlines, m.hasLines && !c.noInline))
+}
