@@ -6,12 +6,13 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
+	"github.com/ulikunitz/xz/lzma"
 )
 
 const (
@@ -52,70 +53,62 @@ func (s *Section) compression() (typ elf.CompressionType, size, headerSize uint6
 	return elf.CompressionType(s.f.ByteOrder.Uint32(b)), s.f.Word(b[s.f.WordSize():]), headerSize, nil
 }
 
-// stream returns the bytes of s from off on, after checking that the file
-// holds all of them.
-func (s *Section) stream(off uint64) (*bufio.Reader, error) {
-	if _, err := s.ReadRange(s.Size-1, 1); err != nil {
-		return nil, err
-	}
-	r := io.NewSectionReader(s.f.r, int64(s.Offset+off), int64(s.Size-off))
-	return bufio.NewReaderSize(r, int(min(s.Size, 64<<10))), nil
+// An inflater decompresses a stream as far as it is asked to.
+type inflater struct {
+	r     io.Reader // nil after the end or an error
+	buf   []byte
+	limit uint64
+	err   error
 }
 
-func (s *Section) decompress() ([]byte, error) {
+// inflater returns an inflater for s, whose limit is the stated size.
+func (s *Section) inflater() (*inflater, error) {
 	typ, size, headerSize, err := s.compression()
 	if err != nil {
+		return nil, err
+	}
+	// The limits rest on s.Size, so check that the file is that long.
+	if _, err := s.ReadRange(s.Size-1, 1); err != nil {
 		return nil, err
 	}
 	if size > s.maxExpanded() {
 		return nil, Errorf(s.Name, 0, "decompressed size %d is above the limit of %d", size, s.maxExpanded())
 	}
-	src, err := s.stream(headerSize)
-	if err != nil {
-		return nil, err
-	}
-	var r io.Reader
+	packed := io.NewSectionReader(s.f.r, int64(s.Offset+headerSize), int64(s.Size-headerSize))
+	src := bufio.NewReaderSize(packed, int(min(s.Size, 64<<10)))
+	z := &inflater{buf: make([]byte, 0, min(s.Size*trustedRatio, size)), limit: size}
 	switch typ {
 	case elf.COMPRESS_ZLIB:
-		r, err = zlib.NewReader(src)
+		z.r, err = zlib.NewReader(src)
 	case elf.COMPRESS_ZSTD:
-		var d *zstd.Decoder
-		if d, err = zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow)); err == nil {
-			defer d.Close()
-		}
-		r = d
+		// With a concurrency of 1 the decoder has no goroutine and needs no Close.
+		z.r, err = zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 	default:
-		return nil, Errorf(s.Name, 0, "unknown compression type %d", typ)
-	}
-	var b []byte
-	if err == nil {
-		b, err = readUpTo(r, min(s.Size*trustedRatio, size), size)
-	}
-	if err == nil && uint64(len(b)) < size {
-		err = io.ErrUnexpectedEOF
+		err = fmt.Errorf("unknown compression type %d", typ)
 	}
 	if err != nil {
-		return b, Errorf(s.Name, uint64(len(b)), "decompressing: %w", err)
+		return nil, Errorf(s.Name, 0, "decompressing: %w", err)
 	}
-	return b, nil
+	return z, nil
 }
 
-// readUpTo reads r to its end or to limit bytes, expecting guess bytes.
-func readUpTo(r io.Reader, guess, limit uint64) ([]byte, error) {
-	b := make([]byte, 0, guess)
-	for uint64(len(b)) < limit {
+// fill extends z.buf to at least n bytes, unless the stream or the limit ends
+// first. Earlier slices of z.buf stay valid.
+func (z *inflater) fill(n uint64) {
+	for z.r != nil && uint64(len(z.buf)) < min(n, z.limit) {
+		b := z.buf
 		if len(b) == cap(b) {
-			b = append(make([]byte, 0, min(4*uint64(len(b))+1, limit)), b...)
+			b = append(make([]byte, 0, min(4*uint64(len(b))+4096, z.limit)), b...)
 		}
-		n, err := r.Read(b[len(b):cap(b)])
-		b = b[:len(b)+n]
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return b, err
+		got, err := z.r.Read(b[len(b):cap(b)])
+		z.buf = b[:len(b)+got]
+		if err != nil || uint64(len(z.buf)) == z.limit {
+			z.r = nil
+		}
+		if !errors.Is(err, io.EOF) {
+			z.err = err
 		}
 	}
-	return b, nil
 }
 
 // MiniDebugInfo returns the ELF file that is packed in the .gnu_debugdata
@@ -125,21 +118,52 @@ func (f *File) MiniDebugInfo() (*File, error) {
 	if s == nil {
 		return nil, nil
 	}
-	packed, err := s.ReadRange(0, s.Size)
+	b, err := s.ReadRange(0, s.Size)
 	if err != nil {
 		return nil, err
 	}
-	var b []byte
-	r, err := xz.NewReader(bytes.NewReader(packed))
-	if err == nil {
-		b, err = readUpTo(r, s.Size, s.maxExpanded())
-	}
 	var mini *File
-	if err == nil {
+	if b, err = unxz(b, s.maxExpanded()); err == nil {
 		mini, err = New(bytes.NewReader(b))
 	}
 	if err != nil {
 		return nil, Errorf(s.Name, 0, "unpacking: %w", err)
 	}
 	return mini, nil
+}
+
+// unxz decompresses an xz stream of up to limit bytes. It walks the blocks
+// itself because package xz allocates whatever dictionary a block header asks
+// for, up to 4 GiB.
+func unxz(b []byte, limit uint64) ([]byte, error) {
+	const headerSize, maxBlocks, maxDict = 12, 64, 64 << 20
+	if len(b) < headerSize || !bytes.HasPrefix(b, []byte("\xfd7zXZ\x00")) {
+		return nil, errors.New("not an xz stream")
+	}
+	checkSize := 0
+	if kind := b[7] & 0xf; kind != 0 {
+		checkSize = 4 << ((kind - 1) / 3)
+	}
+	config := lzma.Reader2Config{DictCap: 64 * min(len(b)+1024, maxDict/64)}
+	z := inflater{limit: limit}
+	for pos, blocks := headerSize, 0; pos+2 <= len(b); blocks++ {
+		if b[pos] == 0 { // the index, which follows the last block
+			return z.buf, nil
+		}
+		if b[pos+1]&3 != 0 {
+			return nil, errors.New("xz filters other than LZMA2 are not supported")
+		}
+		src := bytes.NewReader(b[min(pos+4*(int(b[pos])+1), len(b)):])
+		if z.r, z.err = config.NewReader2(src); z.err == nil {
+			z.fill(limit)
+		}
+		if z.err != nil {
+			return nil, z.err
+		}
+		if uint64(len(z.buf)) == limit || blocks == maxBlocks {
+			return nil, fmt.Errorf("above the limit of %d bytes in %d blocks", limit, maxBlocks)
+		}
+		pos = (len(b)-src.Len()+3)&^3 + checkSize
+	}
+	return nil, io.ErrUnexpectedEOF
 }

@@ -68,7 +68,6 @@ func (s *Section) relocate(b []byte) error {
 	}
 	types, ok := absolute[f.Machine]
 	if !ok {
-		clear(b) // without relocation every name and address would be wrong
 		return Errorf(rel.Name, 0, "relocations for %v are not supported", f.Machine)
 	}
 	syms, err := f.Symtab(elf.SHT_SYMTAB)

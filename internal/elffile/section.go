@@ -1,8 +1,11 @@
 package elffile
 
 import (
+	"cmp"
 	"debug/elf"
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 )
 
@@ -159,14 +162,22 @@ func (s *Section) contents() ([]byte, error) {
 	case s.Type == elf.SHT_NOBITS:
 		return nil, nil
 	case s.compressed():
-		return s.decompress()
+		z, err := s.inflater()
+		if err != nil {
+			return nil, err
+		}
+		return s.inflate(z, z.limit)
 	}
 	return s.ReadRange(0, s.Size)
 }
 
-// Plain reports whether the bytes in the file are the contents of s, so that
-// [Section.ReadRange] can stand in for [Section.Data].
-func (s *Section) Plain() bool { return !s.compressed() && !s.relocatable() }
+// inflate returns at least the first n bytes of s, or an error.
+func (s *Section) inflate(z *inflater, n uint64) ([]byte, error) {
+	if z.fill(n); uint64(len(z.buf)) < n {
+		return z.buf, Errorf(s.Name, uint64(len(z.buf)), "decompressing: %w", cmp.Or(z.err, io.ErrUnexpectedEOF))
+	}
+	return z.buf, nil
+}
 
 // ReadRange reads up to n bytes at off in s, as they are in the file.
 func (s *Section) ReadRange(off, n uint64) ([]byte, error) {
@@ -174,4 +185,19 @@ func (s *Section) ReadRange(off, n uint64) ([]byte, error) {
 		return nil, Errorf(s.Name, off, "beyond the section's end at %#x", s.Size)
 	}
 	return s.f.read(fmt.Sprintf("section %q", s.Name), s.Offset+off, min(n, s.Size-off))
+}
+
+// ErrMismatch is the reason for refusing a linked file of another build.
+var ErrMismatch = errors.New("the file belongs to another build")
+
+// Link returns the contents of a section that links to another file by a path
+// and a checksum. It returns nil if the section is missing or unreadable.
+func (f *File) Link(name string) []byte {
+	const maxLink = 8192
+	s := f.Filled(name)
+	if s == nil {
+		return nil
+	}
+	b, _ := s.Open(nil).Range(0, maxLink)
+	return b
 }

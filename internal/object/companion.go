@@ -1,7 +1,6 @@
 package object
 
 import (
-	"debug/elf"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -31,9 +30,6 @@ const (
 	DWPFile
 )
 
-// ErrMismatch is the reason for refusing a companion of another build.
-var ErrMismatch = errors.New("the file belongs to another build")
-
 // open asks the caller for c until accept takes a candidate.
 func (f *File) open(c Companion, accept func(*elffile.File, io.ReaderAt) error) {
 	if f.opts.Open == nil {
@@ -53,8 +49,8 @@ func (f *File) open(c Companion, accept func(*elffile.File, io.ReaderAt) error) 
 		if e.Damage != nil {
 			return e.Damage
 		}
-		if id := readID(e); c.BuildID != "" && id != c.BuildID {
-			return fmt.Errorf("%w: its build ID is %q, want %q", ErrMismatch, id, c.BuildID)
+		if id, _ := buildid.Read(r); c.BuildID != "" && id != c.BuildID {
+			return fmt.Errorf("%w: its build ID is %q, want %q", elffile.ErrMismatch, id, c.BuildID)
 		}
 		err = accept(e, r)
 		done = err == nil
@@ -63,7 +59,7 @@ func (f *File) open(c Companion, accept func(*elffile.File, io.ReaderAt) error) 
 }
 
 func hasDWARF(e *elffile.File) bool {
-	return e != nil && (e.Filled(".debug_info") != nil || e.Filled(".debug_line") != nil)
+	return e != nil && e.Filled(".debug_info") != nil
 }
 
 // openDebug finds the separate debug file. The build ID vouches for it or, if
@@ -83,7 +79,7 @@ func (f *File) openDebug() (debug *elffile.File) {
 				return err
 			}
 			if h.Sum32() != crc {
-				return fmt.Errorf("%w: its CRC is %08x, want %08x", ErrMismatch, h.Sum32(), crc)
+				return fmt.Errorf("%w: its CRC is %08x, want %08x", elffile.ErrMismatch, h.Sum32(), crc)
 			}
 		}
 		debug = e
@@ -92,18 +88,8 @@ func (f *File) openDebug() (debug *elffile.File) {
 	return debug
 }
 
-// smallSection reads a section that holds little more than a path.
-func smallSection(e *elffile.File, name string) []byte {
-	s := e.Filled(name)
-	if s == nil {
-		return nil
-	}
-	b, _ := s.ReadRange(0, 8192) // a damaged link is no link
-	return b
-}
-
 func debugLink(e *elffile.File) (name string, crc uint32) {
-	b := smallSection(e, ".gnu_debuglink")
+	b := e.Link(".gnu_debuglink")
 	name = string(elffile.CString(b, 0))
 	off := (len(name) + 4) &^ 3
 	if off+4 > len(b) {
@@ -112,37 +98,21 @@ func debugLink(e *elffile.File) (name string, crc uint32) {
 	return name, e.ByteOrder.Uint32(b[off:])
 }
 
-func readID(e *elffile.File) buildid.ID {
-	for i := range e.Sections {
-		if s := &e.Sections[i]; s.Type == elf.SHT_NOTE {
-			b, _ := s.ReadRange(0, 4096)
-			if id := noteID(e, b); id != "" {
-				return id
-			}
-		}
-	}
-	for _, p := range e.Segments {
-		if p.Type == elf.PT_NOTE {
-			b, _ := e.ReadAddr(p.Vaddr, min(p.Filesz, 4096))
-			if id := noteID(e, b); id != "" {
-				return id
-			}
-		}
-	}
-	return ""
+// companions lets the DWARF reader open the files that it refers to.
+type companions struct{ f *File }
+
+func (c companions) open(q Companion, accept func(*elffile.File) error) {
+	c.f.open(q, func(e *elffile.File, _ io.ReaderAt) error { return accept(e) })
 }
 
-func noteID(e *elffile.File, b []byte) buildid.ID {
-	for len(b) >= 12 {
-		nameSize, size := uint64(e.ByteOrder.Uint32(b)), uint64(e.ByteOrder.Uint32(b[4:]))
-		desc := 12 + (nameSize+3)&^3
-		if desc+size > uint64(len(b)) {
-			break
-		}
-		if e.ByteOrder.Uint32(b[8:]) == 3 && string(b[12:12+nameSize]) == "GNU\x00" {
-			return buildid.ID(b[desc : desc+size])
-		}
-		b = b[min(desc+(size+3)&^3, uint64(len(b))):]
-	}
-	return ""
+func (c companions) Alt(name string, id []byte, accept func(*elffile.File) error) {
+	c.open(Companion{Kind: AltFile, Name: name, BuildID: buildid.ID(id)}, accept)
+}
+
+func (c companions) DWO(name, dir string, accept func(*elffile.File) error) {
+	c.open(Companion{Kind: DWOFile, Name: name, Dir: dir}, accept)
+}
+
+func (c companions) DWP(accept func(*elffile.File) error) {
+	c.open(Companion{Kind: DWPFile}, accept)
 }

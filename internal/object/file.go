@@ -16,7 +16,9 @@ import (
 	"sync/atomic"
 
 	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/dwarf"
 	"github.com/perfsym/perfsym/internal/elffile"
+	"github.com/perfsym/perfsym/internal/pclntab"
 )
 
 // A File is an ELF file with its companions. Each table is loaded at its first
@@ -24,13 +26,17 @@ import (
 type File struct {
 	bin  *elffile.File
 	id   buildid.ID
+	plts []*elffile.Section
 	opts Options
-	held atomic.Int64 // bytes in the symbol tables
+	held atomic.Int64 // bytes in the tables loaded so far
 
 	debug   func() *elffile.File // nil if there is no separate debug file
 	symbols func() *symbolTable
 	stubs   func() []stub
-	source  source
+	goTable func() (*pclntab.Table, error) // nil if there is no Go code
+	dwarf   func() *dwarf.Data             // nil if there is none
+
+	funcs sync.Map // srcline.Func to *Symbol, for functions in no symbol table
 
 	openMu sync.Mutex // held during Options.Open
 }
@@ -48,14 +54,17 @@ func New(r io.ReaderAt, o Options) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{bin: bin, id: readID(bin), opts: o}
+	id, _ := buildid.Read(r) // with damaged notes the symbols are still of use
+	f := &File{bin: bin, id: id, plts: findPLTs(bin), opts: o}
+	f.goTable = sync.OnceValues(func() (*pclntab.Table, error) { return pclntab.New(bin, &f.held) })
+	f.dwarf = sync.OnceValue(f.loadDWARF)
 	f.debug = sync.OnceValue(f.openDebug)
 	f.symbols = sync.OnceValue(f.loadSymbols)
 	f.stubs = sync.OnceValue(f.loadStubs)
 	return f, nil
 }
 
-// BuildID returns the file's GNU build ID, or "" if it has none.
+// BuildID returns the file's build ID, or "" if it has none.
 func (f *File) BuildID() buildid.ID { return f.id }
 
 // Machine returns the file's architecture.
@@ -110,5 +119,5 @@ func (f *File) Section(name string) (Section, error) {
 // never waits.
 func (f *File) MemSize() int64 {
 	const perSection = 128
-	return int64(len(f.bin.Sections))*perSection + f.held.Load() + f.source.held.Load()
+	return int64(len(f.bin.Sections))*perSection + f.held.Load()
 }

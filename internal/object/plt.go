@@ -19,11 +19,23 @@ type stub struct {
 	sym        *Symbol
 }
 
-var pltSections = []string{".plt", ".plt.sec", ".plt.got", ".iplt"}
+// findPLTs returns the sections of e that hold stubs.
+func findPLTs(e *elffile.File) (list []*elffile.Section) {
+	for _, name := range []string{".plt", ".plt.sec", ".plt.got", ".iplt"} {
+		if s := e.Section(name); s != nil {
+			list = append(list, s)
+		}
+	}
+	return list
+}
+
+func (f *File) inPLT(addr uint64) bool {
+	return slices.ContainsFunc(f.plts, func(s *elffile.Section) bool { return s.Contains(addr) })
+}
 
 // stubSymbol returns the PLT stub that covers addr, or nil.
 func (f *File) stubSymbol(addr uint64) *Symbol {
-	if s := f.bin.SectionAt(addr); s == nil || !slices.Contains(pltSections, s.Name) {
+	if !f.inPLT(addr) {
 		return nil
 	}
 	stubs := f.stubs()
@@ -36,11 +48,7 @@ func (f *File) stubSymbol(addr uint64) *Symbol {
 
 func (f *File) loadStubs() []stub {
 	var stubs []stub
-	for _, name := range pltSections {
-		s := f.bin.Filled(name)
-		if s == nil {
-			continue
-		}
+	for _, s := range f.plts {
 		code, _ := s.Data() // unreadable stubs stay unnamed
 		switch f.bin.Machine {
 		case elf.EM_X86_64, elf.EM_386:

@@ -256,12 +256,11 @@ func (f *File) tableSymbol(addr uint64) *Symbol {
 
 // elfSymbol returns the symbol or PLT stub that covers addr, or nil.
 func (f *File) elfSymbol(addr uint64) *Symbol {
-	s := f.tableSymbol(addr)
-	// mold lists stubs under names of its own, such as puts$plt.
-	if s == nil || strings.Contains(s.Mangled, "$plt") {
-		return cmp.Or(f.stubSymbol(addr), s)
+	// Stubs come first, as mold lists them under names such as puts$plt.
+	if s := f.stubSymbol(addr); s != nil {
+		return s
 	}
-	return s
+	return f.tableSymbol(addr)
 }
 
 // Symbol returns the symbol that covers addr, or nil.

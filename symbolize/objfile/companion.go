@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/elffile"
 	"github.com/perfsym/perfsym/internal/object"
 )
 
@@ -40,7 +41,7 @@ const (
 )
 
 // ErrMismatch is the reason for refusing a companion of another build.
-var ErrMismatch = object.ErrMismatch
+var ErrMismatch = elffile.ErrMismatch
 
 func adaptOpen(open func(Companion, func(io.ReaderAt) error)) func(object.Companion, func(io.ReaderAt) error) {
 	if open == nil {

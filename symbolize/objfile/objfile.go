@@ -103,7 +103,7 @@ func NewFile(r io.ReaderAt, o *Options) (*File, error) {
 	return (*File)(f), export(err)
 }
 
-// BuildID returns the file's GNU build ID, or "" if it has none.
+// BuildID returns the file's build ID, as [buildid.Read] does.
 func (f *File) BuildID() buildid.ID { return (*object.File)(f).BuildID() }
 
 // Addr returns the link-time address of the byte at the file offset off, and

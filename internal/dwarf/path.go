@@ -1,0 +1,115 @@
+package dwarf
+
+import (
+	"bytes"
+	"cmp"
+	"strings"
+)
+
+// A fileTable lists the source files of a unit. Their paths are put together
+// on demand, since few of them hold code.
+type fileTable struct {
+	unit    *unit
+	compDir string
+	header  []byte // for strings that are stored in place
+	v5      bool   // directory 0 is the compilation directory
+	dirs    []sourceFile
+	files   []sourceFile
+}
+
+type sourceFile struct {
+	name value
+	dir  uint64
+	path string // empty until first needed
+}
+
+func (t *fileTable) memSize() int { return len(t.header) + 40*(cap(t.dirs)+cap(t.files)) }
+
+func (t *fileTable) readFiles(c *cursor, f format) {
+	t.header = c.b
+	if t.unit.file.line.c != nil && t.unit.file.line.c.Paged() {
+		t.header = bytes.Clone(c.b) // let go of the program
+	}
+	if t.v5 = f.version >= 5; t.v5 {
+		t.dirs = t.readEntries(c, f)
+		t.files = t.readEntries(c, f)
+		return
+	}
+	// Before DWARF 5 both lists count from 1.
+	t.dirs, t.files = make([]sourceFile, 1), make([]sourceFile, 1)
+	for c.more() && c.b[c.pos] != 0 {
+		t.dirs = append(t.dirs, sourceFile{name: f.readValue(c, formString)})
+	}
+	for c.skip(1); c.more() && c.b[c.pos] != 0; {
+		t.files = append(t.files, sourceFile{name: f.readValue(c, formString), dir: c.uleb()})
+		c.uleb() // modification time
+		c.uleb() // size
+	}
+}
+
+// readEntries reads a list of directories or files in DWARF 5.
+func (t *fileTable) readEntries(c *cursor, f format) []sourceFile {
+	const lnctPath, lnctDirectoryIndex = 1, 2
+	type column struct{ content, form uint16 }
+	columns := make([]column, c.u8())
+	for i := range columns {
+		columns[i] = column{clamp16(c.uleb()), clamp16(c.uleb())}
+	}
+	count := c.uleb()
+	if count > uint64(len(c.b)-c.pos) {
+		c.fail("%d files do not fit the header", count)
+		return nil
+	}
+	if t.unit.file.d.spend(c, int(min(count*uint64(16+len(columns)), 1<<30))); c.err != nil {
+		return nil
+	}
+	list := make([]sourceFile, count)
+	for i := range list {
+		for _, col := range columns {
+			switch v := f.readValue(c, col.form); col.content {
+			case lnctPath:
+				list[i].name = v
+			case lnctDirectoryIndex:
+				list[i].dir = v.n
+			}
+		}
+	}
+	return list
+}
+
+// path returns the path of file i, or "" if there is no such file. Like
+// llvm-symbolizer it does not clean the path: ".." may follow a symbolic link.
+func (t *fileTable) path(i uint32) (string, error) {
+	if uint64(i) >= uint64(len(t.files)) {
+		return "", nil
+	}
+	f := &t.files[i]
+	if f.path != "" {
+		return f.path, nil
+	}
+	name, err := t.unit.string(f.name, t.header)
+	if len(name) == 0 {
+		return "", err
+	}
+	path := string(name)
+	if f.dir < uint64(len(t.dirs)) {
+		dir, dirErr := t.unit.string(t.dirs[f.dir].name, t.header)
+		path, err = join(string(dir), path), cmp.Or(err, dirErr)
+	}
+	if !t.v5 || f.dir != 0 {
+		path = join(t.compDir, path)
+	}
+	if err == nil {
+		f.path = path
+		t.unit.file.d.held.Add(int64(len(path)))
+	}
+	return path, err
+}
+
+// join puts dir before path, unless that is absolute on Unix or on Windows.
+func join(dir, path string) string {
+	if dir == "" || path[0] == '/' || len(path) > 2 && path[1] == ':' && (path[2] == '/' || path[2] == '\\') {
+		return path
+	}
+	return strings.TrimSuffix(dir, "/") + "/" + path
+}

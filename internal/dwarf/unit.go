@@ -1,0 +1,149 @@
+package dwarf
+
+import "math"
+
+// A unit is a compilation unit, or any other unit in .debug_info. It is read
+// in stages: the header, the root entry, then its bytes and tables.
+type unit struct {
+	format
+	file       *file
+	off, size  uint64 // with the header
+	abbrevOff  uint64
+	id         uint64 // of split DWARF
+	headerSize uint8
+
+	// Set by readRoot.
+	rootRead       bool
+	rootErr        error
+	abbrevs        *abbrevTable
+	base           uint64 // for range lists
+	addrBase       uint64
+	strOffsetsBase uint64
+	rnglistsBase   uint64
+	rangesBase     uint64 // added to DW_AT_ranges in a split unit of DWARF 4
+
+	body   *cursor
+	lines  *lineTable
+	scopes *scopeTable
+}
+
+const (
+	unitSize      = 160 // of a unit in memory
+	maxUnitHeader = 40
+)
+
+func (f *file) readUnitHeader(off, sectionSize uint64) (*unit, error) {
+	c := f.info.piece(off, maxUnitHeader)
+	u := &unit{file: f, off: off}
+	var length uint64
+	length, u.offsetSize = c.length()
+	if length > sectionSize-off-uint64(c.pos) || length > math.MaxInt32 {
+		c.fail("a unit of %d bytes does not fit the section or the limit of 2 GiB", length)
+	}
+	u.size = uint64(c.pos) + length
+	if length == 0 { // padding
+		u.rootRead, u.rootErr = true, u.errorf("empty")
+		return u, c.err
+	}
+	switch u.version = uint16(c.uint(2)); u.version {
+	case 2, 3, 4:
+		u.abbrevOff, u.addrSize = c.uint(u.offsetSize), c.u8()
+	case 5:
+		kind := c.u8()
+		u.addrSize, u.abbrevOff = c.u8(), c.uint(u.offsetSize)
+		switch kind {
+		case unitSkeleton, unitSplitCompile:
+			u.id = c.uint(8)
+		case unitType, unitSplitType:
+			c.skip(8 + uint64(u.offsetSize))
+		}
+	default:
+		// Its length is known, so the units after it can still be read.
+		u.rootRead, u.rootErr = true, u.errorf("unknown version %d", u.version)
+		return u, c.err
+	}
+	if u.addrSize != 4 && u.addrSize != 8 {
+		u.rootRead, u.rootErr = true, u.errorf("address size %d is neither 4 nor 8", u.addrSize)
+	}
+	u.headerSize = uint8(c.pos)
+	return u, c.err
+}
+
+// at returns a cursor for all of u, at the position pos from its start.
+func (u *unit) at(pos uint64) cursor {
+	if u.body == nil {
+		c := u.file.info.piece(u.off, u.size)
+		if u.body = &c; u.file.info.c.Paged() {
+			u.file.d.held.Add(int64(len(c.b)))
+		}
+	}
+	c := *u.body
+	c.seek(pos)
+	return c
+}
+
+// A root is the first entry of a unit.
+type root struct {
+	entry
+	tag   uint16
+	bytes []byte // that the entry was read from
+}
+
+// readRoot reads the first entry, and at the first call sets the bases that the
+// rest of u depends on. It avoids reading all of u.
+func (u *unit) readRoot() (r root, err error) {
+	if u.rootErr != nil {
+		return r, u.rootErr
+	}
+	if u.abbrevs == nil {
+		u.abbrevs = u.file.abbrevTable(u.abbrevOff, u.format)
+	}
+	const usualSize = 1024
+	c := u.file.info.piece(u.off, min(u.size, usualSize))
+	c.seek(uint64(u.headerSize))
+	if !u.tryRoot(&c, &r) && u.size > usualSize && u.abbrevs.err == nil {
+		c = u.at(uint64(u.headerSize))
+		u.tryRoot(&c, &r)
+	}
+	if !u.rootRead {
+		u.setBases(&c, &r)
+	}
+	u.rootRead, u.rootErr = true, c.err
+	return r, c.err
+}
+
+func (u *unit) tryRoot(c *cursor, r *root) bool {
+	c.adopt(u.abbrevs.err)
+	if a := u.abbrevs.next(c); a != nil {
+		r.tag, r.bytes = a.tag, c.b
+		u.readEntry(c, a, &r.entry)
+	}
+	return c.err == nil
+}
+
+func (u *unit) setBases(c *cursor, r *root) {
+	if id := r.get(attrDWOID); id.present() {
+		u.id = id.n
+	}
+	if u.file.split {
+		// The tables start right after their headers. The other bases come
+		// from the skeleton.
+		if u.version >= 5 {
+			u.strOffsetsBase = 2 * uint64(u.offsetSize)
+			u.rnglistsBase = 4 + 2*uint64(u.offsetSize)
+		}
+		return
+	}
+	u.addrBase = r.get(attrAddrBase).n
+	u.strOffsetsBase = r.get(attrStrOffsetsBase).n
+	u.rnglistsBase = r.get(attrRnglistsBase).n
+	u.base, _ = u.address(c, r.get(attrLowPC))
+}
+
+// prepare makes the entries of u readable.
+func (u *unit) prepare() error {
+	if !u.rootRead {
+		_, _ = u.readRoot() // sets rootErr
+	}
+	return u.rootErr
+}
