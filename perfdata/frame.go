@@ -167,7 +167,7 @@ func (f *framer) fill(need int) {
 	rest := f.b.buf[f.pos:f.end]
 	if len(rest) == len(f.b.buf) {
 		// Grow with the data that arrive, not with what a header claims.
-		f.b = newBlock(min(need, 2*len(rest)))
+		f.b = newBlock(len(rest) + min(need-len(rest), len(rest)))
 	}
 	f.restart(rest)
 	for range 100 {
