@@ -28,6 +28,7 @@ type File struct {
 	Machine   elf.Machine
 	Type      elf.Type
 	ByteOrder binary.ByteOrder
+	Entry     uint64
 	Segments  []elf.ProgHeader
 	Sections  []Section
 
@@ -87,8 +88,8 @@ func New(r io.ReaderAt) (*File, error) {
 
 	d := fields{f, b[elf.EI_NIDENT:]}
 	f.Type, f.Machine = elf.Type(d.u16()), elf.Machine(d.u16())
-	d.u32()  // e_version
-	d.word() // e_entry
+	d.u32() // e_version
+	f.Entry = d.word()
 	phoff, shoff := d.word(), d.word()
 	d.u32() // e_flags
 	d.u16() // e_ehsize

@@ -76,6 +76,9 @@ func (f *File) Class() elf.Class { return f.bin.Class }
 // Type returns the file's type. A kernel module is [elf.ET_REL].
 func (f *File) Type() elf.Type { return f.bin.Type }
 
+// Entry returns the address at which the program starts, or 0.
+func (f *File) Entry() uint64 { return f.bin.Entry }
+
 // ByteOrder returns the file's byte order.
 func (f *File) ByteOrder() binary.ByteOrder { return f.bin.ByteOrder }
 
