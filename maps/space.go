@@ -12,6 +12,7 @@ type Map struct {
 	Start, Size uint64
 	Offset      uint64 // the offset in the DSO of Start
 	DSO         *DSO
+	Data        bool // the memory is not executable
 }
 
 func (m *Map) bounds() interval.Range { return interval.Sized(m.Start, m.Size) }

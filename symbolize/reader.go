@@ -41,6 +41,7 @@ type Reader struct {
 	state  *replay.State
 	frames frameCache
 	stacks stackCache
+	user   userStacks
 
 	sample   Sample
 	chain    []pc // of the sample being built
@@ -122,6 +123,7 @@ func newReader(ctx context.Context, data *perfdata.Reader, c jit.Config, o *Opti
 	}
 	c.Root, c.Dirs, c.Warn = r.sym.opts.Root, r.sym.opts.JITDirs, r.warner.addJIT
 	r.state = replay.New(data.Info, c)
+	r.records = r.user.init(r, r.records, c.Live)
 	r.frames.init(r.sym.newHost(ctx, data.Info, &r.warner), &r.sym.opts, r.state.Machine.Kernel(), &r.warner)
 	return r, nil
 }
@@ -217,10 +219,12 @@ func (r *Reader) apply(rec perfdata.Record) {
 func (r *Reader) symbolize(raw *perfdata.Sample) {
 	task := r.task(&raw.RecordHeader)
 	chain, whole := appendChain(r.chain[:0], raw)
-	r.chain = chain
 	if !whole {
 		r.warner.add(WarnStack, "", errJunkChain)
+	} else {
+		chain, whole = r.addUserStack(task, raw, chain)
 	}
+	r.chain = chain
 	r.sample = Sample{Event: raw.Event, CPU: raw.CPU, Time: raw.Time, Period: raw.Period, Raw: raw}
 	r.setStack(task, chain, !whole)
 }
@@ -253,6 +257,7 @@ func (r *Reader) finish(err error) error {
 		err = io.EOF
 	}
 	r.state.JIT.Finish()
+	r.user.finish(&r.warner)
 	if n := r.lost.total(); n > 0 {
 		r.warner.add(WarnLost, "", fmt.Errorf("the kernel dropped %d samples or other records; record with a larger ring (-m) or a lower frequency (-F)", n))
 	}

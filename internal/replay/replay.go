@@ -148,7 +148,7 @@ func (s *State) mmap(rec *perfdata.Mmap) {
 	if rec.Len == 0 {
 		return
 	}
-	m := maps.Map{Start: rec.Addr, Size: rec.Len, Offset: rec.PgOff}
+	m := maps.Map{Start: rec.Addr, Size: rec.Len, Offset: rec.PgOff, Data: !rec.Executable()}
 	m.DSO = s.dsos.intern(maps.DSO{Path: rec.Path, BuildID: rec.BuildID, Inode: rec.Inode, Kind: Kind(rec)})
 	if m.DSO.Kind != maps.File {
 		m.Offset = 0

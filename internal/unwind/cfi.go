@@ -10,9 +10,9 @@ import (
 
 // A frameSection is .eh_frame or .debug_frame, with an index by address.
 type frameSection struct {
-	Section
+	section
 	eh     bool
-	header Section    // the sorted pairs of .eh_frame_hdr, and the address they count from
+	header section    // the sorted pairs of .eh_frame_hdr, and the address they count from
 	index  []fdeStart // if there is no header
 }
 
@@ -41,20 +41,20 @@ type fde struct {
 
 // useHeader takes the index from .eh_frame_hdr, if it has one in the form that
 // all linkers write.
-func (s *frameSection) useHeader(hdr Section) bool {
-	c := cursor{data: hdr.Data, addr: hdr.Addr}
+func (s *frameSection) useHeader(hdr section) bool {
+	c := cursor{data: hdr.data, addr: hdr.addr}
 	version, ptrEnc, countEnc, tableEnc := c.byte(), c.byte(), c.byte(), c.byte()
 	frames, count := c.pointer(ptrEnc), c.pointer(countEnc)
-	if version != 1 || tableEnc != peDataRel|peSdata4 || frames != s.Addr || count == 0 || count > uint64(len(hdr.Data)) {
+	if version != 1 || tableEnc != peDataRel|peSdata4 || frames != s.addr || count == 0 || count > uint64(len(hdr.data)) {
 		return false
 	}
-	s.header = Section{hdr.Addr, c.skip(8 * count)}
+	s.header = section{hdr.addr, c.skip(8 * count)}
 	return !c.bad
 }
 
 // scan builds the index. It keeps every entry that can be read.
 func (s *frameSection) scan() {
-	for off := 0; off < len(s.Data); {
+	for off := 0; off < len(s.data); {
 		c, _, _ := s.entry(uint64(off))
 		if c.bad {
 			break
@@ -82,19 +82,19 @@ func (s *frameSection) rule(a *Arch, vaddr uint64) *rule {
 		return nil
 	}
 	r := f.rule(a, vaddr)
-	r.exprs = s.Data
+	r.exprs = s.data
 	return r
 }
 
 // search returns the offset of the last entry that starts at or before vaddr.
 func (s *frameSection) search(vaddr uint64) (off uint64, ok bool) {
-	if h := s.header; len(h.Data) > 0 {
-		word := func(i int) uint64 { return h.Addr + uint64(int32(binary.LittleEndian.Uint32(h.Data[4*i:]))) }
-		i := sort.Search(len(h.Data)/8, func(i int) bool { return word(2*i) > vaddr })
+	if h := s.header; len(h.data) > 0 {
+		word := func(i int) uint64 { return h.addr + uint64(int32(binary.LittleEndian.Uint32(h.data[4*i:]))) }
+		i := sort.Search(len(h.data)/8, func(i int) bool { return word(2*i) > vaddr })
 		if i == 0 {
 			return 0, false
 		}
-		return word(2*i-1) - s.Addr, true
+		return word(2*i-1) - s.addr, true
 	}
 	i := sort.Search(len(s.index), func(i int) bool { return s.index[i].vaddr > vaddr })
 	if i == 0 {
@@ -106,7 +106,7 @@ func (s *frameSection) search(vaddr uint64) (off uint64, ok bool) {
 // entry returns the contents of the entry at off. If it is an FDE, it also
 // returns the offset of its CIE.
 func (s *frameSection) entry(off uint64) (c cursor, cieOff uint64, isFDE bool) {
-	c = cursor{data: s.Data, addr: s.Addr}
+	c = cursor{data: s.data, addr: s.addr}
 	c.skip(off)
 	size, idSize := c.uint(4), 4
 	if size == 0xffffffff {

@@ -11,7 +11,7 @@ import (
 func (p place) has(delta int, want string) bool {
 	var buf [16]byte
 	b := buf[:len(want)]
-	return p.table.Code != nil && p.table.Code(b, p.vaddr+uint64(delta)) && string(b) == want
+	return p.table.code != nil && p.table.code(b, p.vaddr+uint64(delta)) && string(b) == want
 }
 
 // isSigreturn reports whether p is in the trampoline to which a signal handler
@@ -83,7 +83,7 @@ func (p place) outsideFrame(a *Arch) (pushed int64, ok bool) {
 // It can if the code is unknown.
 func (p place) mayEndCall(a *Arch) bool {
 	var b [7]byte
-	if p.table.Code == nil || !p.table.Code(b[:], p.vaddr-6) {
+	if p.table.code == nil || !p.table.code(b[:], p.vaddr-6) {
 		return true
 	}
 	if a == ARM64 {

@@ -1,6 +1,9 @@
 package unwind
 
-import "math/bits"
+import (
+	"debug/elf"
+	"math/bits"
+)
 
 // A reg is a DWARF register number.
 type reg uint8
@@ -12,6 +15,7 @@ const (
 
 // An Arch is a processor architecture: AMD64 or ARM64.
 type Arch struct {
+	machine        elf.Machine
 	pc, sp, fp, lr reg
 	perf           []reg  // indexed by the kernel's number, from asm/perf_regs.h
 	addrBits       []uint // the sizes of an address under pointer authentication
@@ -20,7 +24,8 @@ type Arch struct {
 // The architectures that can be unwound.
 var (
 	AMD64 = &Arch{
-		pc: 16, sp: 7, fp: 6, lr: noReg,
+		machine: elf.EM_X86_64,
+		pc:      16, sp: 7, fp: 6, lr: noReg,
 		perf: []reg{
 			0, 3, 2, 1, 4, 5, 6, 7, 16, // ax bx cx dx si di bp sp ip
 			noReg, noReg, noReg, noReg, noReg, noReg, noReg, // flags and segments
@@ -28,7 +33,8 @@ var (
 		},
 	}
 	ARM64 = &Arch{
-		pc: 32, sp: 31, fp: 29, lr: 30,
+		machine: elf.EM_AARCH64,
+		pc:      32, sp: 31, fp: 29, lr: 30,
 		perf: []reg{
 			0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16,
 			17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32,
@@ -67,9 +73,6 @@ func (a *Arch) Regs(mask uint64, values []uint64) Regs {
 	}
 	return regs
 }
-
-// LinkRegister returns the value of the link register, if regs holds one.
-func (a *Arch) LinkRegister(regs *Regs) (uint64, bool) { return regs.get(a.lr) }
 
 func (s *Regs) get(r reg) (uint64, bool) {
 	if s.known&(1<<r) == 0 {

@@ -103,8 +103,7 @@ func TestLeafCaller(t *testing.T) {
 	inLeaf := 0
 	tr.run(func(regs *Regs, _ []byte, want []Frame) {
 		pc := want[0].PC
-		lr, _ := ARM64.LinkRegister(regs)
-		got, ok := u.LeafCaller(tr.space, pc, lr)
+		got, ok := u.LeafCaller(tr.space, pc, regs)
 		if ok && got != want[1].PC {
 			t.Errorf("caller of %#x is %#x, want %#x", pc, got, want[1].PC)
 		}
@@ -159,13 +158,13 @@ func startTrace(t *testing.T, arch *Arch, command string) *trace {
 		case !filepath.IsAbs(path):
 			// qemu's signal trampoline starts its page, where the kernel's has code before it.
 			r.start -= 4
-			r.table = &Table{Code: func(buf []byte, addr uint64) bool {
+			r.table = &Table{code: func(buf []byte, addr uint64) bool {
 				return copy(buf, tr.memory(addr, len(buf))) == len(buf)
 			}}
 		case filepath.Base(path) == "prog":
-			r.table = loadTable(t, path)
+			r.table = loadTable(t, arch, path)
 		default:
-			r.table, r.bias = loadTable(t, path), bases[path]
+			r.table, r.bias = loadTable(t, arch, path), bases[path]
 		}
 		tr.space = slices.Insert(tr.space, 0, r)
 	}

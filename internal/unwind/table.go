@@ -1,46 +1,71 @@
 package unwind
 
-import "sync"
+import (
+	"debug/elf"
+	"encoding/binary"
+	"sync"
 
-// A Table describes the frames of one ELF file or JIT function. Any field may
-// be zero. Addresses are those at link time. A Table must not be changed or
-// copied after its first use; it may then serve many goroutines, which call its
-// functions concurrently.
+	"github.com/perfsym/perfsym/internal/object"
+)
+
+// A Table describes the frames of one ELF file or JIT function. It is safe for
+// many goroutines.
 type Table struct {
-	EHFrame    Section
-	EHFrameHdr Section       // saves indexing EHFrame
-	DebugFrame func() []byte // called once, if EHFrame ever lacks an address
-	PLT        []Section     // the sections of stubs: .plt, .plt.sec, .plt.got, .iplt
-	Entry      uint64        // the program's entry point
+	ehFrame    section
+	ehFrameHdr section       // saves indexing ehFrame
+	debugFrame func() []byte // called once, if ehFrame ever lacks an address
+	plt        []section
+	entry      uint64 // the program's entry point
+	// generated code may push return addresses that no call precedes.
+	generated bool
 
-	// Code fills buf with the machine code at vaddr, if it can.
-	Code func(buf []byte, vaddr uint64) bool
-	// Go describes vaddr, if it is in a Go function.
-	Go func(vaddr uint64) (GoFrame, bool)
+	// code fills buf with the machine code at vaddr, if it can.
+	code    func(buf []byte, vaddr uint64) bool
+	goFrame func(vaddr uint64) (goFrame, bool)
 
 	ehOnce, debugOnce sync.Once
 	eh, debug         frameSection
 }
 
-// A Section is the address and contents of an ELF section.
-type Section struct {
-	Addr uint64
-	Data []byte
+type section struct {
+	addr uint64
+	data []byte
 }
 
-// JITFrames returns the .eh_frame section in the data of a jitdump's unwinding
-// record, for size bytes of code at addr. The header takes hdrSize bytes of it.
-func JITFrames(addr, size uint64, data []byte, hdrSize uint64) Section {
-	if hdrSize >= uint64(len(data)) {
-		return Section{}
+// FileTable returns the table of f, which counts link-time addresses, or nil if
+// f is for another architecture. A section that cannot be read is left out.
+func FileTable(a *Arch, f *object.File) *Table {
+	if f.Machine() != a.machine || f.Class() != elf.ELFCLASS64 || f.ByteOrder() != binary.LittleEndian {
+		return nil
 	}
-	addr += (size + 7) &^ 7
-	// The specification puts the header first, but runtimes put it last. It
-	// starts with version 1, and an entry's length is never odd.
-	if data[0] == 1 {
-		return Section{addr + hdrSize, data[hdrSize:]}
+	read := func(name string) section {
+		s, _ := f.Section(name)
+		return section{s.Addr, s.Data}
 	}
-	return Section{addr, data[:uint64(len(data))-hdrSize]}
+	return &Table{
+		ehFrame:    read(".eh_frame"),
+		ehFrameHdr: read(".eh_frame_hdr"),
+		debugFrame: func() []byte { return read(".debug_frame").data },
+		plt:        []section{read(".plt"), read(".plt.sec"), read(".plt.got"), read(".iplt")},
+		entry:      f.Entry(),
+		code: func(buf []byte, vaddr uint64) bool {
+			b, _ := f.ReadAddr(vaddr, uint64(len(buf)))
+			return copy(buf, b) == len(buf)
+		},
+		goFrame: func(vaddr uint64) (goFrame, bool) { return findGoFrame(f, vaddr) },
+	}
+}
+
+// JITTable returns the table of a function from a jitdump, which counts
+// run-time addresses. Its .eh_frame section may be empty.
+func JITTable(addr uint64, code, ehFrame []byte) *Table {
+	if len(ehFrame) > 0 {
+		// The code is not needed, and CPython does not dump the real one.
+		return &Table{ehFrame: section{addr + uint64(len(code)+7)&^7, ehFrame}}
+	}
+	return &Table{generated: true, code: func(buf []byte, at uint64) bool {
+		return at-addr < uint64(len(code)) && copy(buf, code[at-addr:]) == len(buf)
+	}}
 }
 
 // maxEntrySize bounds the code at a program's entry point, which is often
@@ -63,29 +88,29 @@ func (p place) rule(a *Arch) *rule {
 		r = p.mendResolver(r)
 	}
 	// The return address of a thread's first function is often made up.
-	r.noCall = p.returned && r.kind != outermost && !p.mayEndCall(a)
+	r.noCall = p.returned && r.kind != outermost && !p.table.generated && !p.mayEndCall(a)
 	return r
 }
 
 // tableRule returns the rule that a table gives for p, or nil.
 func (p place) tableRule(a *Arch) *rule {
 	t := p.table
-	if t.Go != nil {
-		if f, ok := t.Go(p.vaddr); ok {
+	if t.goFrame != nil {
+		if f, ok := t.goFrame(p.vaddr); ok {
 			return f.rule(a)
 		}
 	}
 	t.ehOnce.Do(func() {
-		t.eh = frameSection{Section: t.EHFrame, eh: true}
-		if !t.eh.useHeader(t.EHFrameHdr) {
+		t.eh = frameSection{section: t.ehFrame, eh: true}
+		if !t.eh.useHeader(t.ehFrameHdr) {
 			t.eh.scan()
 		}
 	})
-	if r := t.eh.rule(a, p.vaddr); r != nil || t.DebugFrame == nil {
+	if r := t.eh.rule(a, p.vaddr); r != nil || t.debugFrame == nil {
 		return r
 	}
 	t.debugOnce.Do(func() {
-		t.debug.Data = t.DebugFrame()
+		t.debug.data = t.debugFrame()
 		t.debug.scan()
 	})
 	return t.debug.rule(a, p.vaddr)
@@ -94,13 +119,13 @@ func (p place) tableRule(a *Arch) *rule {
 // codeRule returns the rule for an instruction that no table covers.
 func (p place) codeRule(a *Arch) *rule {
 	t := p.table
-	if t.Entry != 0 && p.vaddr-t.Entry < maxEntrySize {
+	if t.entry != 0 && p.vaddr-t.entry < maxEntrySize {
 		return &rule{kind: outermost}
 	}
 	if !p.returned {
-		for _, s := range t.PLT {
-			if off := p.vaddr - s.Addr; off < uint64(len(s.Data)) {
-				return entryRule(a, pltPushed(a, s.Data, int(off)))
+		for _, s := range t.plt {
+			if off := p.vaddr - s.addr; off < uint64(len(s.data)) {
+				return entryRule(a, pltPushed(a, s.data, int(off)))
 			}
 		}
 		if size, ok := p.outsideFrame(a); ok {

@@ -2,7 +2,6 @@ package unwind
 
 import (
 	"bytes"
-	"debug/elf"
 	"fmt"
 	"os"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/perfsym/perfsym/internal/object"
 	"github.com/perfsym/perfsym/internal/testenv"
 )
 
@@ -30,38 +30,16 @@ func (s regions) Find(addr uint64) (*Table, uint64, bool) {
 	return nil, 0, false
 }
 
-func loadTable(t testing.TB, path string) *Table {
+func loadTable(t testing.TB, arch *Arch, path string) *Table {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		testenv.Missing(t, "%v", err)
 	}
-	f, err := elf.NewFile(bytes.NewReader(data))
+	f, err := object.New(bytes.NewReader(data), object.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	section := func(name string) Section {
-		s := f.Section(name)
-		if s == nil {
-			return Section{}
-		}
-		return Section{s.Addr, data[s.Offset:][:s.Size]}
-	}
-	return &Table{
-		EHFrame:    section(".eh_frame"),
-		EHFrameHdr: section(".eh_frame_hdr"),
-		DebugFrame: func() []byte { return section(".debug_frame").Data },
-		PLT:        []Section{section(".plt"), section(".plt.sec"), section(".plt.got"), section(".iplt")},
-		Entry:      f.Entry,
-		Code: func(buf []byte, vaddr uint64) bool {
-			for _, p := range f.Progs {
-				if p.Type == elf.PT_LOAD && vaddr-p.Vaddr < p.Filesz {
-					_, err := p.ReadAt(buf, int64(vaddr-p.Vaddr))
-					return err == nil
-				}
-			}
-			return false
-		},
-	}
+	return FileTable(arch, f)
 }
 
 // Every row of libc's tables reads as readelf reads it, with and without the header.
@@ -79,8 +57,8 @@ func TestRowsAgreeWithReadelf(t *testing.T) {
 		{AMD64, "/lib/x86_64-linux-gnu/libc.so.6", strings.Fields("rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip")},
 		{ARM64, arm64Root + "/lib/libc.so.6", armNames},
 	} {
-		indexed, scanned := loadTable(t, tt.path), loadTable(t, tt.path)
-		scanned.EHFrameHdr = Section{}
+		indexed, scanned := loadTable(t, tt.arch, tt.path), loadTable(t, tt.arch, tt.path)
+		scanned.ehFrameHdr = section{}
 		out := testenv.Run(t, "", testenv.Tool(t, "readelf"), "--debug-dump=frames-interp,no-follow-links", tt.path)
 		var columns []string
 		var end uint64

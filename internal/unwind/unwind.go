@@ -105,11 +105,12 @@ func (u *Unwinder) Unwind(dst []Frame, space Space, regs *Regs, stack []byte) ([
 }
 
 // LeafCaller returns the return address of the arm64 function at pc if it is
-// still in the link register, whose value is lr. Such a function has no frame
-// record, so a chain of frame pointers leaves out its caller.
-func (u *Unwinder) LeafCaller(space Space, pc, lr uint64) (uint64, bool) {
+// still in the link register. Such a function has no frame record, so
+// a chain of frame pointers leaves out its caller.
+func (u *Unwinder) LeafCaller(space Space, pc uint64, regs *Regs) (uint64, bool) {
+	lr, ok := regs.get(u.arch.lr)
 	r := u.rule(space, Frame{PC: pc})
-	if r == nil || r.kind != plainFrame || r.ra != u.arch.lr || r.find(r.ra) != nil {
+	if !ok || r == nil || r.kind != plainFrame || r.ra != u.arch.lr || r.find(r.ra) != nil {
 		return 0, false
 	}
 	frame, r := u.caller(space, Frame{lr, true}, r.signed)

@@ -29,9 +29,9 @@ func words(values ...uint64) []byte {
 	return b
 }
 
-// ehFrame returns an x86-64 section in which the nth program describes 0x100
+// frames returns an x86-64 section in which the nth program describes 0x100
 // bytes at textStart + 0x100*n. Each starts with CFA = rsp+8, rip at CFA-8.
-func ehFrame(programs ...string) Section {
+func frames(programs ...string) section {
 	data := unhex("0e000000 00000000 01 00 01 78 10 0c0708 9001")
 	for i, p := range programs {
 		body := append(words(textStart+0x100*uint64(i), 0x100), unhex(p)...)
@@ -39,7 +39,7 @@ func ehFrame(programs ...string) Section {
 		data = binary.LittleEndian.AppendUint32(data, uint32(len(data)))
 		data = append(data, body...)
 	}
-	return Section{Data: data}
+	return section{data: data}
 }
 
 func text(t *Table) Space { return regions{{start: textStart, end: textEnd, table: t}} }
@@ -92,7 +92,7 @@ func TestEnds(t *testing.T) {
 		{"stack shrinks", "1301 11107f", 0, []uint64{top}, nil, BadTable},
 		{"expression loops", "0f03 2ffdff", 0, []uint64{top}, nil, BadTable},
 	} {
-		space := text(&Table{EHFrame: ehFrame(tt.program, "0710")})
+		space := text(&Table{ehFrame: frames(tt.program, "0710")})
 		got, end := New(AMD64).Unwind(nil, space, amd64Regs(leaf, tt.fp), words(tt.stack...))
 		if want := append([]uint64{leaf}, tt.callers...); !slices.Equal(pcs(got), want) || end != tt.end {
 			t.Errorf("%s: got %v (%v), want %#x (%v)", tt.name, got, end, want, tt.end)
@@ -118,7 +118,7 @@ func TestGuessMustFollowCall(t *testing.T) {
 		const ret = 0x2000
 		image := make([]byte, textEnd+16)
 		copy(image[ret-len(unhex(code)):], unhex(code))
-		table := &Table{Code: func(buf []byte, addr uint64) bool { return copy(buf, image[addr:]) > 0 }}
+		table := &Table{code: func(buf []byte, addr uint64) bool { return copy(buf, image[addr:]) > 0 }}
 		got, _ := New(AMD64).Unwind(nil, text(table), amd64Regs(0x1800, stackBase), words(0, ret))
 		if (len(got) == 2) != isCall {
 			t.Errorf("after %s: got %v", code, got)
@@ -130,7 +130,7 @@ func TestSignalOnAnotherStack(t *testing.T) {
 	const trampoline, interrupted = 0x3000, 0x1000
 	image := make([]byte, textEnd+16)
 	copy(image[trampoline:], unhex("48c7c00f000000 0f05"))
-	table := &Table{EHFrame: ehFrame(""), Code: func(buf []byte, addr uint64) bool { return copy(buf, image[addr:]) > 0 }}
+	table := &Table{ehFrame: frames(""), code: func(buf []byte, addr uint64) bool { return copy(buf, image[addr:]) > 0 }}
 	stack := make([]uint64, 23)
 	stack[0], stack[21], stack[22] = trampoline, stackBase+1<<19, interrupted // then rsp and rip of the ucontext
 	got, end := New(AMD64).Unwind(nil, text(table), amd64Regs(0x1010, 0), words(stack...))
@@ -169,25 +169,21 @@ func TestExpressions(t *testing.T) {
 // cpythonUnwinding is what CPython 3.15 writes for a trampoline of 8 bytes:
 // push %rbp; mov %rsp, %rbp; call *%rcx; pop %rbp; ret.
 const cpythonUnwinding = "14000000 00000000 017a5200 01781001 1b0c0708 90010000" +
-	"1c000000 1c000000 d8ffffff 08000000 00410e10 8602430d 06430c07 08000000" +
-	"011b033b c4ffffff 01000000 c0ffffff e0ffffff"
+	"1c000000 1c000000 d8ffffff 08000000 00410e10 8602430d 06430c07 08000000"
 
-func TestJITFrames(t *testing.T) {
-	const addr, hdrSize = 0x2000, 20
-	last := unhex(cpythonUnwinding)
-	first := slices.Concat(last[len(last)-hdrSize:], last[:len(last)-hdrSize])
-	first[hdrSize+32] -= hdrSize // the code is that much further back
-	for _, data := range [][]byte{last, first} {
-		space := text(&Table{EHFrame: JITFrames(addr, 8, data, hdrSize)})
+// A function with a frame pointer unwinds alike by its table and by its code.
+func TestJITTable(t *testing.T) {
+	const addr = 0x2000
+	for _, table := range []*Table{
+		JITTable(addr, make([]byte, 8), unhex(cpythonUnwinding)),
+		JITTable(addr, unhex("55 4889e5 ffd1 5d c3"), nil),
+	} {
 		for off, want := range map[uint64]uint64{0: 0x5000, 1: 0x5001, 4: 0x5003, 6: 0x5003, 7: 0x5000} {
-			got, _ := New(AMD64).Unwind(nil, space, amd64Regs(addr+off, stackBase+16), words(0x5000, 0x5001, 0, 0x5003))
+			got, _ := New(AMD64).Unwind(nil, text(table), amd64Regs(addr+off, stackBase+16), words(0x5000, 0x5001, 0, 0x5003))
 			if len(got) < 2 || got[1].PC != want {
 				t.Errorf("at offset %d: got %v, want the caller %#x", off, got, want)
 			}
 		}
-	}
-	if s := JITFrames(addr, 8, last[len(last)-hdrSize:], hdrSize); s.Data != nil {
-		t.Errorf("a bare header gives frames %x", s.Data)
 	}
 }
 
@@ -198,7 +194,7 @@ func deepStack() (Space, *Regs, []byte) {
 	for i := range uint64(98) {
 		stack = append(stack, 1, 2, 3, 0x1010+i%10*0x100)
 	}
-	return text(&Table{EHFrame: ehFrame(programs...)}), amd64Regs(0x1010, 0), words(append(stack, 1, 2, 3, 0x1a10)...)
+	return text(&Table{ehFrame: frames(programs...)}), amd64Regs(0x1010, 0), words(append(stack, 1, 2, 3, 0x1a10)...)
 }
 
 func TestKnownAddressesDoNotAllocate(t *testing.T) {
@@ -235,8 +231,8 @@ func BenchmarkUnwind100Frames(b *testing.B) {
 // FuzzCFI takes one input for every kind of table, and for the code.
 func FuzzCFI(f *testing.F) {
 	stack := words(0x1110, stackBase+32, 0x1020, 0x1210, stackBase+48, 0x1010, 0, 0x1110)
-	f.Add(ehFrame("0e10 8602 0a 41 0b", "0f03 770806 1006027600", "0710").Data, []byte{}, stack, uint16(0x10), false)
-	f.Add(ehFrame("2d 090310 160602 7708 2e08").Data, unhex("0103033b 00000000 01000000 00100000 12000000"), stack, uint16(0x10), true)
+	f.Add(frames("0e10 8602 0a 41 0b", "0f03 770806 1006027600", "0710").data, []byte{}, stack, uint16(0x10), false)
+	f.Add(frames("2d 090310 160602 7708 2e08").data, unhex("0103033b 00000000 01000000 00100000 12000000"), stack, uint16(0x10), true)
 	f.Add(unhex(cpythonUnwinding), []byte{}, stack, uint16(4), false)
 	f.Add(unhex("0c000000 ffffffff 04000800 04781e00 17000000 00000000 0010000000000000 0001000000000000 0c1f00"), []byte{}, stack, uint16(4), true)
 	f.Fuzz(func(t *testing.T, frames, hdr, stack []byte, off uint16, arm bool) {
@@ -249,9 +245,9 @@ func FuzzCFI(f *testing.F) {
 			return addr-textStart < uint64(len(hdr)) && copy(buf, hdr[addr-textStart:]) == len(buf)
 		}
 		for _, table := range []*Table{
-			{EHFrame: Section{Data: frames}, EHFrameHdr: Section{Data: hdr}},
-			{DebugFrame: func() []byte { return frames }, PLT: []Section{{textStart, hdr}}, Code: code},
-			{EHFrame: JITFrames(textStart, 8, frames, uint64(len(hdr)))},
+			{ehFrame: section{data: frames}, ehFrameHdr: section{data: hdr}},
+			{debugFrame: func() []byte { return frames }, plt: []section{{textStart, hdr}}, code: code},
+			JITTable(textStart, hdr, frames),
 		} {
 			u, space := New(arch), text(table)
 			got, end := u.Unwind(nil, space, regs, stack)

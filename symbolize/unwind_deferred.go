@@ -1,0 +1,131 @@
+package symbolize
+
+import (
+	"slices"
+
+	"github.com/perfsym/perfsym/perfdata"
+)
+
+// A deferredSource joins samples to their deferred user chains.
+//
+// The kernel can put off walking a user stack until the thread leaves the
+// kernel. The sample then ends in a cookie, and a later record has the frames.
+// To keep time order, every record behind such a sample waits with it.
+type deferredSource struct {
+	src  recordSource
+	live bool
+
+	queue   []heldRecord
+	size    int                  // of the queue, roughly, in bytes
+	latest  uint64               // the time of the newest record in it
+	waiting map[int]*deferredRun // by TID
+	err     error                // what follows the queue
+}
+
+type heldRecord struct {
+	perfdata.Record
+	size int
+	run  *deferredRun // if it is a sample with a cookie
+}
+
+// A deferredRun is one visit of a thread to the kernel. Its samples share the
+// user stack.
+type deferredRun struct {
+	cookie uint64
+	chain  []uint64         // nil if it has not come
+	last   *perfdata.Sample // the newest that waits for it
+}
+
+const (
+	// maxDeferredBytes bounds the records that wait. A thread may sleep in the
+	// kernel for any time, and its record may be lost.
+	maxDeferredBytes = 32 << 20
+	// maxLiveWait is how long a sample of a live stream waits, in nanoseconds
+	// of the recording's time.
+	maxLiveWait = 1e9
+)
+
+// isDeferred reports whether the call chain of s ends in a cookie.
+func isDeferred(s *perfdata.Sample) bool {
+	n := len(s.Callchain)
+	return n >= 2 && s.Callchain[n-2] == perfdata.ContextUserDeferred
+}
+
+// Next returns the next record. A sample whose chain never came keeps its cookie.
+func (d *deferredSource) Next() (perfdata.Record, error) {
+	if len(d.queue) == 0 {
+		if d.err != nil {
+			return nil, d.err
+		}
+		rec, err := d.src.Next()
+		if s, ok := rec.(*perfdata.Sample); !ok || !isDeferred(s) {
+			return rec, err
+		}
+		d.hold(rec)
+	}
+	head := d.queue[0]
+	for d.mustWait(head) {
+		if rec, err := d.src.Next(); err != nil {
+			d.err = err
+		} else {
+			d.hold(rec)
+		}
+	}
+	d.queue[0] = heldRecord{}
+	d.queue, d.size = d.queue[1:], d.size-head.size
+	if s, ok := head.Record.(*perfdata.Sample); ok && head.run != nil {
+		if head.run.chain != nil {
+			s.Callchain = append(s.Callchain[:len(s.Callchain)-2], head.run.chain...)
+		} else if d.waiting[s.TID] == head.run && head.run.last == s {
+			delete(d.waiting, s.TID)
+		}
+	}
+	return head.Record, nil
+}
+
+func (d *deferredSource) mustWait(head heldRecord) bool {
+	h := head.Header()
+	return head.run != nil && d.waiting[h.TID] == head.run && d.err == nil &&
+		d.size < maxDeferredBytes && (!d.live || d.latest-h.Time < maxLiveWait)
+}
+
+// hold queues rec, and ends the waits that it settles.
+func (d *deferredSource) hold(rec perfdata.Record) {
+	const overhead = 400 // a Sample and its place in the queue
+	held := heldRecord{size: overhead}
+	switch rec := rec.(type) {
+	case *perfdata.CallchainDeferred:
+		if run := d.waiting[rec.TID]; run != nil && run.cookie == rec.Cookie {
+			run.chain = slices.Concat([]uint64{perfdata.ContextUser}, rec.Callchain)
+			delete(d.waiting, rec.TID)
+			d.queue[len(d.queue)-1].size += 8 * len(run.chain)
+			d.size += 8 * len(run.chain)
+		}
+		return
+	case *perfdata.Exit:
+		delete(d.waiting, rec.TID)
+	case *perfdata.Sample:
+		held.size += 8*len(rec.Callchain) + len(rec.Raw) + 40*len(rec.Branches) + 24*len(rec.Read.Counters) + len(rec.UserStack) + len(rec.Aux)
+	case *perfdata.Mmap:
+		held.size += len(rec.Path)
+	case *perfdata.Auxtrace:
+		held.size += len(rec.Data)
+	case *perfdata.Unknown:
+		held.size += len(rec.Data)
+	}
+	held.Record = perfdata.Clone(rec)
+	if s, ok := held.Record.(*perfdata.Sample); ok && isDeferred(s) {
+		// Another cookie means that the thread has left the kernel since, so
+		// the record for the old one was lost.
+		cookie := s.Callchain[len(s.Callchain)-1]
+		if held.run = d.waiting[s.TID]; held.run == nil || held.run.cookie != cookie {
+			held.run = &deferredRun{cookie: cookie}
+		}
+		if d.waiting == nil {
+			d.waiting = make(map[int]*deferredRun)
+		}
+		held.run.last, d.waiting[s.TID] = s, held.run
+	}
+	d.queue, d.size = append(d.queue, held), d.size+held.size
+	d.latest = max(d.latest, rec.Header().Time)
+}
