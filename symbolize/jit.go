@@ -2,6 +2,7 @@ package symbolize
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/perfsym/perfsym/internal/jit"
 	"github.com/perfsym/perfsym/internal/replay"
@@ -80,12 +81,16 @@ func (c *frameCache) lookupJIT(task *replay.Task, time uint64, p pc, span maps.S
 		return s
 	}
 	f := c.newFrame(p, m)
-	if f.Reason = missReasons[miss]; m == nil && miss != jit.Ambiguous {
+	if f.Reason = missReasons[miss]; !mayHoldCode(m) && miss != jit.Ambiguous {
 		f.Reason = Unmapped
 	}
 	c.warnJIT(task, f)
 	return c.add(f, m, kindOf(p, miss))
 }
+
+// mayHoldCode reports whether an address in m that nothing names is likely to
+// be JIT code. One in an executable stack is a stray word of a call chain.
+func mayHoldCode(m *maps.Map) bool { return m != nil && !strings.HasPrefix(m.DSO.Path, "[stack") }
 
 // findFunc returns the JIT function at addr, which the map m holds.
 func findFunc(task *replay.Task, time, addr uint64, m *maps.Map) (*jit.Func, jit.Miss) {

@@ -148,6 +148,8 @@ func (d *dump) finish() {
 		t.Warn(Damaged, d.dso.Path, d.err)
 	case problem != nil:
 		t.Warn(Damaged, d.dso.Path, problem)
+	case d.scan.broken > 0:
+		t.Warn(Doubtful, d.dso.Path, fmt.Errorf("%d line tables are broken, the first at offset %#x; their functions keep their names, but have no lines", d.scan.broken, d.scan.firstBroken))
 	}
 }
 

@@ -17,10 +17,12 @@ type scanner struct {
 
 	byIndex map[uint64]int32 // each function's latest entry; nil until a move needs it
 
-	torn       int   // the number of stretches skipped
-	firstTorn  int64 // the offset of the first
-	tail       error // why reading stopped before the end
-	brokenLine int   // the number of line tables that cannot be read
+	torn      int   // the number of stretches skipped
+	firstTorn int64 // the offset of the first
+	tail      error // why reading stopped before the end
+
+	broken      int   // the number of line tables that cannot be read
+	firstBroken int64 // the offset of the first
 }
 
 // A lineTable is a table that waits for its function.
@@ -44,7 +46,9 @@ func (d *dump) add(rec jitdump.Record) {
 		d.addMove(rec)
 	case *jitdump.Lines:
 		if rec.Err != nil {
-			s.brokenLine++
+			if s.broken++; s.broken == 1 {
+				s.firstBroken = rec.Offset
+			}
 		}
 		if len(rec.Entries) == 0 {
 			break
