@@ -69,10 +69,32 @@ func (r *Reader) isHeader(b []byte) bool {
 	return len(b) >= headerSize && o.u32(b) == magic && o.u32(b[4:]) <= 2 && o.int(b[20:]) == r.hdr.PID
 }
 
-// boundary reports whether b, which follows a record, can be the start of
-// another or the end of the file.
-func (r *Reader) boundary(b []byte) bool {
-	return len(b) < recordSize || r.dec.frame(b) != 0 || r.isHeader(b)
+// followed reports whether the record that takes the first size bytes of b ends
+// where another seems to start, or where the file ends.
+func (r *Reader) followed(b []byte, size int) bool {
+	const fortnight = 1 << 50 // nanoseconds, roughly
+	next := b[min(size, len(b)):]
+	if len(next) < recordSize || r.sure(next) || r.isHeader(next) {
+		return true
+	}
+	t, u := r.dec.u64(b[8:]), r.dec.u64(next[8:])
+	return r.dec.frame(next) != 0 && max(t, u)-min(t, u) < fortnight
+}
+
+// confirmed reports whether the sure record pos bytes ahead also has a size that
+// makes sense.
+func (r *Reader) confirmed(pos int) bool {
+	size := r.dec.frame(r.in.peek(0)[pos:])
+	if size > 1<<20 {
+		return false
+	}
+	b := r.in.peek(pos + size + headSize)[pos:]
+	for i := 1; i < min(size, len(b)); i++ {
+		if r.sure(b[i:]) {
+			return false
+		}
+	}
+	return r.followed(b, size)
 }
 
 // torn reports whether something else was written inside the next record,
@@ -106,7 +128,8 @@ func (r *Reader) torn(size int) bool {
 		if pos >= len(b) {
 			break
 		}
-		if r.sure(b[pos:]) || r.isHeader(b[pos:]) {
+		// The end of a whole record can complete the header of a tail after it.
+		if r.isHeader(b[pos:]) || r.sure(b[pos:]) && (pos+recordSize <= size || r.confirmed(pos)) {
 			return true
 		}
 		if len(b) >= pos+headSize {

@@ -154,7 +154,7 @@ func (r *Reader) next() (Record, error) {
 		return nil, r.ended(errCut(r.in.off, len(b)))
 	}
 	rec, tidy := r.dec.decode(b[:size], r.in.off)
-	if rec == nil || !tidy && !r.boundary(b[size:]) {
+	if rec == nil || !tidy && !r.followed(b, size) {
 		return r.skip()
 	}
 	if l, ok := rec.(*Load); ok {

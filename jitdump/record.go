@@ -17,7 +17,8 @@
 // A header may be up to 64 KiB long and a record up to 256 MiB; a longer record
 // counts as damage. A Reader holds one record at a time, and its buffer grows
 // only as bytes arrive, never on the word of a size field. The format has no
-// checksums, so bytes changed inside a record go unnoticed.
+// checksums, so bytes changed inside a record go unnoticed, and on rare
+// occasions part of the damage passes for a record, most often an [Unknown].
 package jitdump
 
 import (
