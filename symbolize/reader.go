@@ -78,11 +78,14 @@ func Open(ctx context.Context, name string, o *Options) (*Reader, error) {
 
 // NewReader reads a recording from r, which may be a stream that is still being
 // recorded: jitdumps and perf maps are then read on as they grow. The context
-// covers the Reader's life.
+// covers the Reader's life. Cancelling it interrupts a blocked read only if r
+// has a SetReadDeadline method that works, as pipes and connections do.
 func NewReader(ctx context.Context, r io.Reader, o *Options) (*Reader, error) {
 	var c jit.Config
 	if rest := remainder(r); rest != nil {
 		c.Survey = replay.Survey(func() (*perfdata.Reader, error) { return perfdata.NewReader(rest, nil) })
+	} else if conn, ok := r.(deadlineReader); ok {
+		r = interruptible{ctx, conn}
 	}
 	data, err := perfdata.NewReader(r, nil)
 	if err != nil {
@@ -90,26 +93,6 @@ func NewReader(ctx context.Context, r io.Reader, o *Options) (*Reader, error) {
 	}
 	c.Live = c.Survey == nil && data.Info().Pipe
 	return newReader(ctx, data, c, o)
-}
-
-// remainder returns a second view of what is left of r, or nil if r is a stream.
-func remainder(r io.Reader) *io.SectionReader {
-	f, ok := r.(interface {
-		io.ReaderAt
-		io.Seeker
-	})
-	if !ok {
-		return nil
-	}
-	start, err := f.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return nil
-	}
-	end, err := f.Seek(0, io.SeekEnd)
-	if _, err2 := f.Seek(start, io.SeekStart); err != nil || err2 != nil {
-		return nil
-	}
-	return io.NewSectionReader(f, start, end-start)
 }
 
 func newReader(ctx context.Context, data *perfdata.Reader, c jit.Config, o *Options) (*Reader, error) {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -234,4 +235,26 @@ func TestGrowingFiles(t *testing.T) {
 		t.Errorf("Next at the end = %v", err)
 	}
 	r.Close()
+}
+
+func TestCancelInterruptsBlockedRead(t *testing.T) {
+	pr, pw, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer pr.Close()
+	defer pw.Close()
+	if _, err := pw.Write(fx.Recording(t, fx.Info(true), mapRun(&perfdata.FinishedRound{})...)); err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	r, err := symbolize.NewReader(ctx, pr, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	time.AfterFunc(10*time.Millisecond, cancel)
+	if _, err := r.Next(); !errors.Is(err, context.Canceled) {
+		t.Errorf("Next = %v, want %v", err, context.Canceled)
+	}
 }

@@ -27,7 +27,7 @@ const (
 func (a *app) sampleFlags(cmd *cobra.Command, many bool) *job.Job {
 	j := &job.Job{Stdin: a.stdin, Console: a.console}
 	a.inputFlags(cmd, &j.Inputs, many)
-	cmd.Flags().BoolVar(&j.Strict, "strict", false, "fail if a recording, jitdump or symbol list is cut or damaged")
+	strictFlag(cmd, j)
 	filterFlags(cmd, &j.Filter)
 	symbolFlags(cmd, &j.Symbols)
 	return j
@@ -59,9 +59,8 @@ func (a *app) inputFlags(cmd *cobra.Command, inputs *[]string, many bool) {
 // symbolFlags gives cmd the flags that say where names come from.
 func symbolFlags(cmd *cobra.Command, s *job.Symbols) {
 	f := cmd.Flags()
-	f.StringVar(&s.Symfs, "symfs", "", "find the profiled machine's files below `DIR`")
+	jitFlags(cmd, s)
 	f.StringArrayVar(&s.DebugDirs, "debug-dir", nil, "also look for debug files in `DIR`; may be repeated")
-	f.StringArrayVar(&s.JITDirs, "jit-dir", nil, "first look for jitdumps and perf maps in `DIR`; may be repeated")
 	f.StringVar(&s.Kallsyms, "kallsyms", "", "take kernel symbols from `FILE`, a copy of /proc/kallsyms")
 	f.StringVar(&s.Vmlinux, "vmlinux", "", "take kernel symbols and lines from `FILE`")
 	f.BoolVar(&s.Debuginfod, "debuginfod", false, "fetch missing files from the servers in $DEBUGINFOD_URLS")
@@ -69,9 +68,20 @@ func symbolFlags(cmd *cobra.Command, s *job.Symbols) {
 	f.BoolVar(&s.NoLines, "no-lines", false, "read no line tables: no source positions and no inlined calls")
 	f.BoolVar(&s.NoDemangle, "no-demangle", false, "keep C++ and Rust names as the linker has them")
 	f.BoolVar(&s.MergeTiers, "merge-tiers", false, "give all compilation tiers of a JIT function one name")
-	for _, name := range []string{"symfs", "debug-dir", "jit-dir"} {
-		cobra.CheckErr(cmd.MarkFlagDirname(name))
-	}
+	cobra.CheckErr(cmd.MarkFlagDirname("debug-dir"))
+}
+
+// jitFlags gives cmd those of the symbol flags that say where jitdumps are.
+func jitFlags(cmd *cobra.Command, s *job.Symbols) {
+	f := cmd.Flags()
+	f.StringVar(&s.Symfs, "symfs", "", "find the profiled machine's files below `DIR`")
+	f.StringArrayVar(&s.JITDirs, "jit-dir", nil, "first look for jitdumps and perf maps in `DIR`; may be repeated")
+	cobra.CheckErr(cmd.MarkFlagDirname("symfs"))
+	cobra.CheckErr(cmd.MarkFlagDirname("jit-dir"))
+}
+
+func strictFlag(cmd *cobra.Command, j *job.Job) {
+	cmd.Flags().BoolVar(&j.Strict, "strict", false, "fail if a recording, jitdump or symbol list is cut or damaged")
 }
 
 func filterFlags(cmd *cobra.Command, s *filter.Filter) {

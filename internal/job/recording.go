@@ -27,6 +27,8 @@ type Recording struct {
 	counts   []int64 // of samples, by event
 }
 
+var errDamaged = errors.New("the recording or a file that goes with it is damaged, and --strict is set")
+
 // A result is what remains of a closed Recording.
 type result struct {
 	info    *perfdata.Info
@@ -85,7 +87,7 @@ func (r *Recording) Next() (*symbolize.Sample, error) {
 	s, err := r.filtered.Next()
 	switch {
 	case err == io.EOF && r.strict && r.damaged:
-		return nil, r.blame(errors.New("the recording or a file that goes with it is damaged, and --strict is set"))
+		return nil, r.blame(errDamaged)
 	case err == io.EOF:
 		return nil, err
 	case err != nil:
