@@ -35,7 +35,7 @@ func (f *file) locate(pid int) error {
 			return nil
 		}
 	}
-	if t.Root == rootfs.Host && f.inode != 0 {
+	if rootfs.HasProc(t.Root) && f.inode != 0 {
 		// The process may see other files than we do. The inode shows that
 		// the PID has not been reused.
 		if f.try(t.Root, procRoot(pid)+f.recorded) == nil {

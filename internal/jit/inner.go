@@ -89,7 +89,7 @@ func (p *Process) adoptInnerMap(time uint64) {
 // this machine has in its own /tmp, under its innermost PID.
 func (p *Process) containerMap() *perfMap {
 	t := p.tracker
-	if t.Root != rootfs.Host {
+	if !rootfs.HasProc(t.Root) {
 		return nil
 	}
 	status, _ := fs.ReadFile(t.Root, fmt.Sprintf("proc/%d/status", p.pid))

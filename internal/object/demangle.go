@@ -33,6 +33,9 @@ func (f *File) display(mangled string) string {
 	return demangled(mangled, false)
 }
 
+// Demangle returns a linkage name as perf shows it.
+func Demangle(name string) string { return demangled(name, false) }
+
 // demangled returns name as perf shows it or, with full set, with the
 // parameters and suffixes that llvm-symbolizer shows.
 func demangled(name string, full bool) (out string) {

@@ -4,5 +4,7 @@ package rootfs
 
 import "io/fs"
 
-// Inode returns 0: inode numbers are unknown on this system.
-func Inode(fs.FileInfo) uint64 { return 0 }
+func inode(fs.FileInfo) uint64 { return 0 }
+
+// Device returns 0: device numbers are unknown on this system.
+func Device(fs.FileInfo) uint64 { return 0 }

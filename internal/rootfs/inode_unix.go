@@ -7,10 +7,17 @@ import (
 	"syscall"
 )
 
-// Inode returns the inode number of a file, or 0 if it is unknown.
-func Inode(fi fs.FileInfo) uint64 {
+func inode(fi fs.FileInfo) uint64 {
 	if st, ok := fi.Sys().(*syscall.Stat_t); ok {
 		return st.Ino
+	}
+	return 0
+}
+
+// Device returns the number of the device that holds a file, or 0 if it is unknown.
+func Device(fi fs.FileInfo) uint64 {
+	if st, ok := fi.Sys().(*syscall.Stat_t); ok {
+		return uint64(st.Dev) //nolint:unconvert // its type differs between systems
 	}
 	return 0
 }

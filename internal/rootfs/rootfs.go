@@ -149,3 +149,20 @@ func Open(root fs.FS, recorded string) (File, error) {
 	}
 	return file, nil
 }
+
+// Inode returns the inode number of a file, or 0 if it is unknown. A copy can
+// give that of its original through an Inode method.
+func Inode(fi fs.FileInfo) uint64 {
+	if copied, ok := fi.(interface{ Inode() uint64 }); ok {
+		return copied.Inode()
+	}
+	return inode(fi)
+}
+
+// HasProc reports whether the processes of the profiled machine may be sought
+// under /proc in root. That is so for [Host], and for a tree whose HasProc
+// method says so.
+func HasProc(root fs.FS) bool {
+	t, ok := root.(interface{ HasProc() bool })
+	return ok && t.HasProc() || root == Host
+}
