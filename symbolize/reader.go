@@ -23,6 +23,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/perfsym/perfsym/internal/archive"
 	"github.com/perfsym/perfsym/internal/jit"
 	"github.com/perfsym/perfsym/internal/replay"
 	"github.com/perfsym/perfsym/perfdata"
@@ -60,8 +61,14 @@ type recordSource interface {
 }
 
 // Open opens the recording in a file or a directory, in any form that
-// [perfdata.Open] reads. The context covers the Reader's life.
+// [perfdata.Open] reads, or in an archive from [WriteArchive]. The context
+// covers the Reader's life.
 func Open(ctx context.Context, name string, o *Options) (*Reader, error) {
+	if a, err := archive.Open(ctx, name); err != nil {
+		return nil, err
+	} else if a != nil {
+		return openArchive(ctx, a, o)
+	}
 	open := func() (*perfdata.Reader, error) { return perfdata.Open(name, nil) }
 	data, err := open()
 	if err != nil {
@@ -73,16 +80,27 @@ func Open(ctx context.Context, name string, o *Options) (*Reader, error) {
 	} else {
 		c.Live = data.Info().Pipe
 	}
-	return newReader(ctx, data, c, o)
+	r, err := newReader(ctx, data, c, o)
+	if err == nil {
+		r.frames.host.recordedIn(name)
+	}
+	return r, err
 }
 
 // NewReader reads a recording from r, which may be a stream that is still being
 // recorded: jitdumps and perf maps are then read on as they grow. The context
 // covers the Reader's life. Cancelling it interrupts a blocked read only if r
 // has a SetReadDeadline method that works, as pipes and connections do.
+// To hold an archive, r must be able to seek.
 func NewReader(ctx context.Context, r io.Reader, o *Options) (*Reader, error) {
 	var c jit.Config
-	if rest := remainder(r); rest != nil {
+	if rest := remainder(r); rest != nil && archive.Is(rest) {
+		a, err := archive.NewReader(ctx, rest, rest.Size())
+		if err != nil {
+			return nil, err
+		}
+		return openArchive(ctx, a, o)
+	} else if rest != nil {
 		c.Survey = replay.Survey(func() (*perfdata.Reader, error) { return perfdata.NewReader(rest, nil) })
 	} else if conn, ok := r.(deadlineReader); ok {
 		r = interruptible{ctx, conn}
@@ -104,7 +122,13 @@ func newReader(ctx context.Context, data *perfdata.Reader, c jit.Config, o *Opti
 	if r.sym == nil {
 		r.sym, r.ownsSym = NewSymbolizer(o), true
 	}
-	c.Root, c.Dirs, c.Warn = r.sym.opts.Root, r.sym.opts.JITDirs, r.warner.addJIT
+	if err := r.sym.usable(context.WithoutCancel(ctx)); err != nil {
+		data.Close()
+		return nil, err
+	}
+	if c.Warn = r.warner.addJIT; c.Root == nil {
+		c.Root, c.Dirs = r.sym.opts.Root, r.sym.opts.JITDirs
+	}
 	r.state = replay.New(data.Info, c)
 	r.records = r.user.init(r, r.records, c.Live)
 	r.frames.init(r.sym.newHost(ctx, data.Info, &r.warner), &r.sym.opts, r.state.Machine.Kernel(), &r.warner)

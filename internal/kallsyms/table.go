@@ -6,8 +6,11 @@
 package kallsyms
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
+	"fmt"
+	"io"
 	"math"
 	"slices"
 	"sort"
@@ -151,8 +154,18 @@ func (t *Table) ModuleText(name string) (addr uint64, ok bool) {
 	return 0, false
 }
 
-// Memory returns about how many bytes t holds.
-func (t *Table) Memory() int64 {
-	const entrySize = 24
-	return int64(cap(t.names)) + entrySize*int64(cap(t.entries))
+// Write writes t as a list that [Parse] turns into an equal table.
+func (t *Table) Write(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	for _, e := range t.entries {
+		kind, module := 'd', ""
+		if e.code {
+			kind = 't'
+		}
+		if e.module != 0 {
+			module = "\t[" + t.modules[e.module].name + "]"
+		}
+		fmt.Fprintf(out, "%016x %c %s%s\n", e.addr, kind, t.name(e), module)
+	}
+	return out.Flush()
 }

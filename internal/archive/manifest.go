@@ -1,0 +1,76 @@
+// Package archive reads and writes the zip file that bundles a recording with
+// the files that name its addresses. docs/missing-symbols.md gives the format.
+//
+// No name in an archive ever becomes a path on this machine, and an archive
+// with a name that leads outside it is refused.
+package archive
+
+import (
+	"io/fs"
+	"strings"
+)
+
+// Names of entries.
+const (
+	manifestName  = "perfsym.json"
+	recordingName = "perf.data" // a file, or a directory of them
+	rootName      = "root"      // the directory for jitdumps and perf maps
+)
+
+// version is that of the format. A reader refuses a later one.
+const version = 1
+
+// A Manifest says what was found for a recording when it was archived.
+type Manifest struct {
+	Version  int       `json:"version"`
+	Files    []File    `json:"files"`
+	Kallsyms *Kallsyms `json:"kallsyms,omitempty"`
+	// Inodes gives the inode numbers of the entries below root/. They tell
+	// apart the jitdumps of containers.
+	Inodes map[string]uint64 `json:"inodes,omitempty"`
+}
+
+// A File is a file that the recording maps. Its first three fields are as
+// recorded, and identify it.
+type File struct {
+	Path    Text   `json:"path"`
+	BuildID string `json:"build_id,omitempty"` // in hexadecimal
+	Inode   uint64 `json:"inode,omitempty"`
+
+	Entry      string      `json:"entry,omitempty"` // empty if it was not found
+	Companions []Companion `json:"companions,omitempty"`
+	Miss
+	// Listed says that the kallsyms of the archive describes this module.
+	Listed bool `json:"listed,omitempty"`
+}
+
+// A Companion is a file with debug information. All but its Entry is as the
+// binary asks for it.
+type Companion struct {
+	Kind    string `json:"kind"` // "debug", "alt", "dwo" or "dwp"
+	Name    Text   `json:"name,omitempty"`
+	Dir     Text   `json:"dir,omitempty"`
+	BuildID string `json:"build_id,omitempty"`
+	Entry   string `json:"entry"`
+}
+
+// Kallsyms is the kernel's list of symbols.
+type Kallsyms struct {
+	Entry string `json:"entry,omitempty"` // empty if none was found
+	// Vouched says that the list was given as that of the recorded boot.
+	Vouched bool `json:"vouched,omitempty"`
+	Miss
+}
+
+// A Miss says why something was not found.
+type Miss struct {
+	Reason  string `json:"reason,omitempty"` // a symbolize.Reason
+	Problem Text   `json:"problem,omitempty"`
+}
+
+// validName reports whether an entry's name stays inside the archive, on any
+// system that may unpack it.
+func validName(name string) bool {
+	return fs.ValidPath(strings.ToValidUTF8(name, "?")) && name != "." &&
+		!strings.ContainsAny(name, "\\\x00") && (len(name) < 2 || name[1] != ':')
+}

@@ -1,0 +1,283 @@
+package archive
+
+import (
+	"archive/zip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"sync"
+
+	"github.com/klauspost/compress/flate"
+
+	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/perfdata"
+)
+
+// Limits on what an archive may claim.
+const (
+	maxManifest = 64 << 20
+	// Deflate cannot expand more than this. Entries that overlap could, in sum.
+	maxRatio = 1040
+)
+
+// A Reader reads an archive. It is safe for many goroutines.
+//
+// An entry is checked and unpacked when it is first opened, into one temporary
+// file that all entries share.
+type Reader struct {
+	Manifest Manifest
+
+	ctx     context.Context
+	entries map[string]*zip.File
+	file    io.Closer // the archive, if Open opened it
+
+	mu       sync.Mutex
+	unpacked map[string]*io.SectionReader
+	spool    *os.File
+	spooled  int64
+	dir      string // holds a recording of the directory form
+	closed   bool
+}
+
+// Is reports whether r starts like an archive.
+func Is(r io.ReaderAt) bool {
+	var magic [4]byte
+	n, _ := r.ReadAt(magic[:], 0)
+	return string(magic[:n]) == "PK\x03\x04"
+}
+
+// Open opens the named archive. If the file is not one, or cannot be opened at
+// all, Open returns nil and no error. The context covers the Reader's life.
+func Open(ctx context.Context, name string) (*Reader, error) {
+	fi, err := os.Stat(name)
+	if err != nil || !fi.Mode().IsRegular() {
+		return nil, nil
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, nil
+	}
+	if !Is(f) {
+		return nil, f.Close()
+	}
+	r, err := NewReader(ctx, f, fi.Size())
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	r.file = f
+	return r, nil
+}
+
+// NewReader reads the table of contents and the manifest of an archive.
+func NewReader(ctx context.Context, src io.ReaderAt, size int64) (*Reader, error) {
+	z, err := zip.NewReader(src, size)
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // names are checked below
+		return nil, fmt.Errorf("archive: the zip file is cut or damaged: %w", err)
+	}
+	z.RegisterDecompressor(zip.Deflate, flate.NewReader)
+	r := &Reader{ctx: ctx, entries: make(map[string]*zip.File), unpacked: make(map[string]*io.SectionReader)}
+	room := uint64(size) * maxRatio
+	for _, f := range z.File {
+		name := f.Name
+		if f.Mode().IsDir() {
+			name = path.Clean(name)
+		}
+		switch {
+		case !validName(name):
+			return nil, fmt.Errorf("archive: entry %q points outside the archive", f.Name)
+		case f.Mode().IsDir():
+			continue
+		case !f.Mode().IsRegular():
+			return nil, fmt.Errorf("archive: entry %q is a link or a device, which may point outside the archive", f.Name)
+		case r.entries[name] != nil:
+			return nil, fmt.Errorf("archive: entry %q appears twice", f.Name)
+		case f.UncompressedSize64 > room:
+			return nil, fmt.Errorf("archive: entry %q brings the contents to more than %d times the archive's size", f.Name, maxRatio)
+		}
+		room -= f.UncompressedSize64
+		r.entries[name] = f
+	}
+	if err := r.readManifest(); err != nil {
+		return nil, fmt.Errorf("archive: %w", err)
+	}
+	return r, nil
+}
+
+func (r *Reader) readManifest() error {
+	f := r.entries[manifestName]
+	switch {
+	case f == nil:
+		return fmt.Errorf("the zip file has no %s, so perfsym archive did not make it; unzip it and give the recording", manifestName)
+	case f.UncompressedSize64 > maxManifest:
+		return fmt.Errorf("%s is larger than %d MiB", manifestName, maxManifest>>20)
+	}
+	text, err := f.Open()
+	if err != nil {
+		return fmt.Errorf("%s: %w", manifestName, err)
+	}
+	defer text.Close()
+	data, err := io.ReadAll(text)
+	if err == nil {
+		err = json.Unmarshal(data, &r.Manifest)
+	}
+	switch v := r.Manifest.Version; {
+	case v > version:
+		return fmt.Errorf("its format has version %d, and this perfsym reads only up to %d", v, version)
+	case err != nil:
+		return fmt.Errorf("%s: %w", manifestName, err)
+	}
+	var named []string
+	for _, f := range r.Manifest.Files {
+		named = append(named, f.Entry)
+		for _, c := range f.Companions {
+			named = append(named, c.Entry)
+		}
+	}
+	if k := r.Manifest.Kallsyms; k != nil {
+		named = append(named, k.Entry)
+	}
+	for _, name := range named {
+		if name != "" && !validName(name) {
+			return fmt.Errorf("%s: entry %q points outside the archive", manifestName, name)
+		}
+	}
+	return nil
+}
+
+// Open opens an entry that the manifest names.
+func (r *Reader) Open(entry string) (rootfs.File, error) {
+	f, err := r.open(entry)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (r *Reader) open(entry string) (*file, error) {
+	z := r.entries[entry]
+	if z == nil {
+		return nil, fmt.Errorf("archive: entry %q: %w", entry, fs.ErrNotExist)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.unpacked[entry] == nil {
+		if err := r.unpack(z); err != nil {
+			return nil, fmt.Errorf("archive: entry %q: %w", entry, err)
+		}
+	}
+	data := r.unpacked[entry]
+	return &file{io.NewSectionReader(data, 0, data.Size()), r.info(z)}, nil
+}
+
+func (r *Reader) unpack(z *zip.File) (err error) {
+	if r.closed {
+		return fs.ErrClosed
+	}
+	if r.spool == nil {
+		if r.spool, err = os.CreateTemp("", "perfsym-"); err != nil {
+			return err
+		}
+		os.Remove(r.spool.Name()) // where that fails, Close tries again
+	}
+	n, err := r.copy(io.NewOffsetWriter(r.spool, r.spooled), z)
+	if err != nil {
+		return err
+	}
+	r.unpacked[z.Name] = io.NewSectionReader(r.spool, r.spooled, n)
+	r.spooled += n
+	return nil
+}
+
+// copy writes the contents of z, whose size and checksum the zip reader checks.
+func (r *Reader) copy(w io.Writer, z *zip.File) (total int64, err error) {
+	src, err := z.Open()
+	if err != nil {
+		return 0, err
+	}
+	defer src.Close()
+	for r.ctx.Err() == nil {
+		n, err := io.CopyN(w, src, 4<<20)
+		if total += n; errors.Is(err, io.EOF) {
+			return total, nil
+		} else if errors.Is(err, io.ErrUnexpectedEOF) {
+			return 0, errors.New("its data are cut") // unlike a cut recording, nothing can be kept
+		} else if err != nil {
+			return 0, err
+		}
+	}
+	return 0, r.ctx.Err()
+}
+
+// Recording opens the archive's recording. It may be called more than once.
+func (r *Reader) Recording(o *perfdata.Options) (*perfdata.Reader, error) {
+	if r.entries[recordingName+"/data"] != nil {
+		dir, err := r.directory()
+		if err != nil {
+			return nil, fmt.Errorf("archive: unpacking the recording: %w", err)
+		}
+		return perfdata.Open(dir, o)
+	}
+	f, err := r.open(recordingName)
+	if err != nil {
+		return nil, err
+	}
+	return perfdata.NewReader(f, o)
+}
+
+// directory unpacks a recording of the directory form.
+func (r *Reader) directory() (string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return "", fs.ErrClosed
+	}
+	if r.dir != "" {
+		return r.dir, nil
+	}
+	dir, err := os.MkdirTemp("", "perfsym-")
+	if err != nil {
+		return "", err
+	}
+	for name, z := range r.entries {
+		if parent, base := path.Split(name); parent == recordingName+"/" && dataFile.MatchString(base) {
+			f, err := os.Create(filepath.Join(dir, base))
+			if err == nil {
+				_, err = r.copy(f, z)
+				err = errors.Join(err, f.Close())
+			}
+			if err != nil {
+				os.RemoveAll(dir)
+				return "", fmt.Errorf("entry %q: %w", name, err)
+			}
+		}
+	}
+	r.dir = dir
+	return dir, nil
+}
+
+// Close removes what was unpacked.
+func (r *Reader) Close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return nil
+	}
+	r.closed = true
+	if r.spool != nil {
+		_, err := os.Lstat(r.spool.Name())
+		if r.spool.Close(); err == nil {
+			os.Remove(r.spool.Name())
+		}
+	}
+	if r.file != nil {
+		r.file.Close()
+	}
+	return os.RemoveAll(r.dir)
+}

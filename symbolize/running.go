@@ -1,0 +1,88 @@
+package symbolize
+
+import (
+	endian "encoding/binary"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/kallsyms"
+	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/perfdata"
+)
+
+const runningKallsyms = "/proc/kallsyms"
+
+// runningID returns the build ID of the running kernel, if it shows one.
+var runningID = sync.OnceValue(func() buildid.ID { return notesID("/sys/kernel/notes") })
+
+// runningRelease returns what uname -r would; "" off Linux.
+var runningRelease = sync.OnceValue(func() string {
+	text, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+	return strings.TrimSpace(string(text))
+})
+
+// runningModuleID returns the build ID of a module that is loaded now.
+func runningModuleID(name string) buildid.ID {
+	return notesID("/sys/module/" + name + "/notes/.note.gnu.build-id")
+}
+
+func notesID(name string) buildid.ID {
+	notes, _ := os.ReadFile(name)
+	return buildid.FromNotes(notes, endian.NativeEndian)
+}
+
+// ranThisKernel reports whether the recording is of the build that is running.
+// Without build IDs the answer rests on names alone, so it is not enough to
+// use the kernel's symbols; see ranThisBoot.
+func (h *host) ranThisKernel() bool {
+	if h.live || h.sym.archive != nil {
+		return h.live
+	}
+	if id := h.kernelID(); id != "" && runningID() != "" {
+		return id.Matches(runningID())
+	}
+	return h.local() && runningRelease() != "" && h.info().Release == runningRelease()
+}
+
+// ranThisBoot reports whether the running kernel's list was accepted.
+func (h *host) ranThisBoot() bool { return h.live || h.ranThisKernel() && h.list().running }
+
+// runningKernel holds the running kernel's symbols, for all the users of a
+// Symbolizer. The kernel takes longer to print them than we do to parse them.
+type runningKernel struct {
+	mu    sync.Mutex
+	table *kallsyms.Table
+	err   error
+	read  time.Time
+}
+
+// listLife is how long the running kernel's symbols are taken to hold. Modules
+// and BPF programs come and go.
+const listLife = 5 * time.Second
+
+func (s *Symbolizer) runningList() (*kallsyms.Table, error) {
+	k := &s.running
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.read.IsZero() || time.Since(k.read) > listLife {
+		k.table, k.err = readList(s.life, inTree(rootfs.Host, runningKallsyms))
+		k.read = time.Now()
+	}
+	return k.table, k.err
+}
+
+// prefetchList starts to read the running kernel's symbols, if the recording is
+// likely to need them.
+func (h *host) prefetchList() {
+	s := h.sym
+	inKernel := func(e *perfdata.Event) bool { return e.Attr.Flags&perfdata.AttrExcludeKernel == 0 }
+	if h.prefetched || s.opts.Vmlinux != "" || s.opts.Kallsyms != "" || !slices.ContainsFunc(h.info().Events, inKernel) || !h.ranThisKernel() {
+		return
+	}
+	h.prefetched = true
+	s.work.Go(func() { _, _ = s.runningList() }) // the user of the list sees any error
+}
