@@ -12,6 +12,7 @@ import (
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/archive"
+	"github.com/perfsym/perfsym/internal/object"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -215,10 +216,10 @@ func (h *host) binary(bind *binding) *binary {
 	return b
 }
 
-// file returns the ELF file behind a map of the process pid, or nil. The map
+// object returns the ELF file behind a map of the process pid, or nil. The map
 // may be the vDSO's, the kernel's or a module's. The file may be a debug file,
 // which has no code.
-func (h *host) file(pid int, m *maps.Map) *objfile.File {
+func (h *host) object(pid int, m *maps.Map) *object.File {
 	var bind *binding
 	switch m.DSO.Kind {
 	case maps.Kernel:
@@ -229,7 +230,7 @@ func (h *host) file(pid int, m *maps.Map) *objfile.File {
 		return nil
 	}
 	if b := h.binary(bind); b != nil {
-		return b.obj
+		return b.object()
 	}
 	return nil
 }

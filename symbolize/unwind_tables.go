@@ -144,8 +144,3 @@ func jitTable(fn *jit.Func) *unwind.Table {
 	}
 	return unwind.JITTable(fn.Map.Start, code, ehFrame)
 }
-
-// object returns the file that a process has mapped at m, or nil.
-func (h *host) object(_ int, m *maps.Map) *object.File {
-	return (*object.File)(h.sym.file(m.DSO.Path))
-}
