@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/perfsym/perfsym/internal/dwarf"
+	"github.com/perfsym/perfsym/internal/pclntab"
 	"github.com/perfsym/perfsym/internal/srcline"
 )
 
@@ -80,11 +81,10 @@ func (f *File) HasLines() bool {
 	return table != nil || f.dwarf() != nil
 }
 
-// GoFrameSize returns the distance from the stack pointer at addr to the stack
-// pointer at the function's entry, if addr is in Go code.
-func (f *File) GoFrameSize(addr uint64) (size int, ok bool) {
+// GoFrame describes the stack at addr, if that is in Go code.
+func (f *File) GoFrame(addr uint64) (pclntab.Frame, bool) {
 	if table, _ := f.goTable(); table != nil {
-		return table.FrameSize(addr)
+		return table.Frame(addr)
 	}
-	return 0, false
+	return pclntab.Frame{}, false
 }

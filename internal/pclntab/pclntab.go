@@ -47,6 +47,7 @@ const (
 	funcNumPCData = 28
 	funcCU        = 32
 	funcStartLine = 36
+	funcFlag      = 41
 	funcNumData   = 43
 	funcSize      = 44
 )
@@ -203,17 +204,30 @@ func (t *Table) frameSizes(fn *function) runs {
 	return fn.sp
 }
 
-// FrameSize returns how far the stack pointer at addr lies below the one at the
-// function's entry.
-func (t *Table) FrameSize(addr uint64) (int, bool) {
+// A Frame describes the stack at one instruction.
+type Frame struct {
+	Func    string
+	Size    int64 // how far the stack pointer lies below the one at the function's entry
+	Top     bool  // the function has no caller
+	SPWrite bool  // it sets the stack pointer in ways that Size leaves out
+}
+
+// Frame describes the stack at addr, if that is in Go code.
+func (t *Table) Frame(addr uint64) (Frame, bool) {
 	i, off, ok := t.find(addr)
 	if !ok {
-		return 0, false
+		return Frame{}, false
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	size := t.frameSizes(t.function(i)).at(off)
-	return int(max(size, 0)), size >= 0
+	fn := t.function(i)
+	size := t.frameSizes(fn).at(off)
+	if size < 0 {
+		return Frame{}, false
+	}
+	const topFrame, spWrite = 1, 2 // abi.FuncFlag
+	flag := fn.raw[funcFlag]
+	return Frame{t.string(inNames, t.u32(fn.raw, funcName)), int64(size), flag&topFrame != 0, flag&spWrite != 0}, true
 }
 
 // AppendLines appends the calls at addr to dst, innermost first. It appends

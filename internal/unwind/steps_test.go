@@ -45,20 +45,67 @@ func TestEveryInstruction(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			t.Parallel()
 			tr := startTrace(t, tt.arch, tt.command+" -fomit-frame-pointer")
-			u := New(tt.arch)
-			tr.run(func(regs *Regs, stack []byte, want []Frame) {
-				got, end := u.Unwind(nil, tr.space, regs, stack)
-				if end != Complete || !slices.Equal(got, want) {
-					t.Fatalf("got %v (%v)\nwant %v", got, end, want)
-				}
-				// Half of the stack gives a part of the truth, and says so.
-				got, end = u.Unwind(nil, tr.space, regs, stack[:(tr.base-regs.val[tt.arch.sp])/2])
-				if end != ShortDump || len(got) >= len(want) || !slices.Equal(got, want[:len(got)]) {
-					t.Fatalf("half a dump: got %v (%v)\nwant the start of %v", got, end, want)
-				}
-			})
+			tr.checkAll()
+			if tr.signals != 1 {
+				t.Errorf("the trace met %d signals", tr.signals)
+			}
 		})
 	}
+}
+
+func TestEveryInstructionOfStrippedGo(t *testing.T) {
+	testenv.LinuxAMD64(t)
+	for goarch, arch := range map[string]*Arch{"amd64": AMD64, "arm64": ARM64} {
+		t.Run(goarch, func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			prog, full := filepath.Join(dir, "prog"), filepath.Join(dir, "full")
+			for out, flags := range map[string]string{prog: "-s -w", full: "-w"} {
+				testenv.Run(t, "", "env", "GOARCH="+goarch, testenv.Tool(t, "go"), "build", "-ldflags", flags, "-o", out, "testdata/steps.go")
+			}
+			tr := &trace{guest: startGuest(t, arch, dir), symbols: symbols(t, full), outer: []string{"main.main", "runtime.main", "runtime.goexit.abi0"}}
+			tr.space = regions{{end: tr.symbols["runtime.etext"].Value, table: loadTable(t, arch, prog)}, tr.trampolines(tr.symbols["runtime.etext"].Value, 1<<48)}
+			tr.runTo(tr.symbols["main.run"].Value, "c")
+			tr.checkAll()
+
+			// A nil pointer leads to the signal stack, back by a faked call,
+			// and then to the system stack.
+			const sigsegv, callers = "0b", " =main.fault main.main runtime.main runtime.goexit"
+			tr.ask("c")
+			for _, stop := range []struct {
+				at, resume, want string
+				end              End
+			}{
+				{"runtime.sigtrampgo", "C" + sigsegv, "=runtime.sigtrampgo runtime.sigtramp =sigreturn =main.fault", OtherStack},
+				{"runtime.sigpanic", "c", "=runtime.sigpanic" + callers, Complete},
+				{"runtime.gopanic", "c", "=runtime.gopanic runtime.sigpanic" + callers, Complete},
+				{"runtime.fatalpanic.func1", "c", "=runtime.fatalpanic.func1 runtime.systemstack", OtherStack},
+			} {
+				tr.runTo(tr.symbols[stop.at].Value, stop.resume)
+				regs := tr.regs()
+				frames, end := New(arch).Unwind(nil, tr.space, &regs, tr.memory(regs.val[arch.sp], 8192))
+				// An arm64 leaf has its caller in a register.
+				if got := tr.names(frames); got != stop.want && got != stop.want+" main.main" || end != stop.end {
+					t.Errorf("got %s (%v), want %s (%v)", got, end, stop.want, stop.end)
+				}
+			}
+		})
+	}
+}
+
+func (tr *trace) checkAll() {
+	u := New(tr.arch)
+	tr.run(func(regs *Regs, stack []byte, want []Frame) {
+		got, end := u.Unwind(nil, tr.space, regs, stack)
+		if end != Complete || !slices.Equal(got, want) {
+			tr.t.Fatalf("got %v (%v)\nwant %v", got, end, want)
+		}
+		// Half of the stack gives a part of the truth, and says so.
+		got, end = u.Unwind(nil, tr.space, regs, stack[:(tr.base-regs.val[tr.arch.sp])/2])
+		if end != ShortDump || len(got) >= len(want) || !slices.Equal(got, want[:len(got)]) {
+			tr.t.Fatalf("half a dump: got %v (%v)\nwant the start of %v", got, end, want)
+		}
+	})
 }
 
 // Without tables a frame pointer can skip the caller of a function that has no
@@ -123,7 +170,9 @@ type trace struct {
 	*guest
 	space   regions
 	symbols map[string]elf.Symbol
-	base    uint64 // the stack pointer on entry to run
+	outer   []string // the callers of run; those in a library have no name
+	base    uint64   // the stack pointer on entry to run
+	signals int
 }
 
 func startTrace(t *testing.T, arch *Arch, command string) *trace {
@@ -134,7 +183,7 @@ func startTrace(t *testing.T, arch *Arch, command string) *trace {
 	}
 	args := append(strings.Fields(command), "-O2", "-no-pie", "-o", "prog", src)
 	testenv.Run(t, dir, testenv.Tool(t, args[0]), args[1:]...)
-	tr := &trace{guest: startGuest(t, arch, dir), symbols: symbols(t, filepath.Join(dir, "prog"))}
+	tr := &trace{guest: startGuest(t, arch, dir), symbols: symbols(t, filepath.Join(dir, "prog")), outer: []string{"main", "", "", "_start"}}
 	tr.runTo(tr.symbols["run"].Value, "c")
 
 	text, err := os.ReadFile(filepath.Join(dir, "maps"))
@@ -157,10 +206,7 @@ func startTrace(t *testing.T, arch *Arch, command string) *trace {
 			continue
 		case !filepath.IsAbs(path):
 			// qemu's signal trampoline starts its page, where the kernel's has code before it.
-			r.start -= 4
-			r.table = &Table{code: func(buf []byte, addr uint64) bool {
-				return copy(buf, tr.memory(addr, len(buf))) == len(buf)
-			}}
+			r = tr.trampolines(r.start-4, r.end)
 		case filepath.Base(path) == "prog":
 			r.table = loadTable(t, arch, path)
 		default:
@@ -171,6 +217,32 @@ func startTrace(t *testing.T, arch *Arch, command string) *trace {
 	return tr
 }
 
+// trampolines returns a region of the guest's memory that no file describes.
+func (tr *trace) trampolines(start, end uint64) region {
+	return region{start: start, end: end, table: &Table{code: func(buf []byte, addr uint64) bool {
+		return copy(buf, tr.memory(addr, len(buf))) == len(buf)
+	}}}
+}
+
+// names gives the functions of a Go stack, with = before an exact address.
+func (tr *trace) names(frames []Frame) string {
+	var names []string
+	for _, f := range frames {
+		name, addr := "=", f.PC
+		if f.Return {
+			name, addr = "", addr-1
+		}
+		found := "sigreturn"
+		for _, s := range tr.symbols {
+			if addr-s.Value < s.Size && !strings.Contains(s.Name, "sigreturn") {
+				found = strings.TrimSuffix(s.Name, ".abi0")
+			}
+		}
+		names = append(names, name+found)
+	}
+	return strings.Join(names, " ")
+}
+
 // run calls check at each instruction with a snapshot and the true stack.
 func (tr *trace) run(check func(regs *Regs, stack []byte, want []Frame)) {
 	t, a := tr.t, tr.arch
@@ -178,17 +250,19 @@ func (tr *trace) run(check func(regs *Regs, stack []byte, want []Frame)) {
 	tr.base = regs.val[a.sp]
 	outer := tr.memory(tr.base, 4096)
 
-	// What lies outside run is unwound once: main, libc's two frames and _start.
+	// What lies outside run is unwound once, and checked by name.
 	callers, end := New(a).Unwind(nil, tr.space, &regs, outer)
 	callers = slices.Replace(callers, 0, 1)
 	if len(callers) > 0 && callers[0].PC != tr.returnAddress(&regs) {
 		callers = slices.Insert(callers, 0, Frame{tr.returnAddress(&regs), true}) // skipped, for want of a table
 	}
-	if start := tr.symbols["_start"]; end != Complete || len(callers) != 4 || callers[3].PC-start.Value > start.Size {
+	if end != Complete || !slices.EqualFunc(callers, tr.outer, func(f Frame, name string) bool {
+		return name == "" || f.PC-tr.symbols[name].Value <= tr.symbols[name].Size
+	}) {
 		t.Fatalf("the callers of run are %v (%v)", callers, end)
 	}
 
-	steps, signals := 0, 0
+	steps := 0
 	for depth := len(callers); len(callers) >= depth; steps++ {
 		pc, sp := regs.val[a.pc], regs.val[a.sp]
 		stack := append(tr.memory(sp, int(tr.base-sp)), outer...)[max(int64(sp-tr.base), 0):]
@@ -213,12 +287,12 @@ func (tr *trace) run(check func(regs *Regs, stack []byte, want []Frame)) {
 			tr.runTo(tr.symbols["handler"].Value, "C"+sigusr1)
 			regs = tr.regs()
 			callers = slices.Insert(callers, 0, Frame{PC: tr.returnAddress(&regs)}, Frame{PC: next})
-			signals++
+			tr.signals++
 		}
 		regs = tr.regs()
 	}
-	if steps < 500 || signals != 1 {
-		t.Fatalf("traced %d instructions and %d signals", steps, signals)
+	if steps < 500 {
+		t.Fatalf("traced only %d instructions", steps)
 	}
 	t.Logf("%d snapshots", steps)
 }

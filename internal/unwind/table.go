@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/perfsym/perfsym/internal/object"
+	"github.com/perfsym/perfsym/internal/pclntab"
 )
 
 // A Table describes the frames of one ELF file or JIT function. It is safe for
@@ -21,7 +22,7 @@ type Table struct {
 
 	// code fills buf with the machine code at vaddr, if it can.
 	code    func(buf []byte, vaddr uint64) bool
-	goFrame func(vaddr uint64) (goFrame, bool)
+	goFrame func(vaddr uint64) (pclntab.Frame, bool)
 
 	ehOnce, debugOnce sync.Once
 	eh, debug         frameSection
@@ -52,7 +53,7 @@ func FileTable(a *Arch, f *object.File) *Table {
 			b, _ := f.ReadAddr(vaddr, uint64(len(buf)))
 			return copy(buf, b) == len(buf)
 		},
-		goFrame: func(vaddr uint64) (goFrame, bool) { return findGoFrame(f, vaddr) },
+		goFrame: f.GoFrame,
 	}
 }
 
@@ -97,7 +98,7 @@ func (p place) tableRule(a *Arch) *rule {
 	t := p.table
 	if t.goFrame != nil {
 		if f, ok := t.goFrame(p.vaddr); ok {
-			return f.rule(a)
+			return goRule(a, f)
 		}
 	}
 	t.ehOnce.Do(func() {
