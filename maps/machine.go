@@ -108,7 +108,7 @@ func (t *task) stop() {
 func (m *Machine) Fork(pid, tid, ppid, ptid int) {
 	parent := m.task(ppid, ptid)
 	if pid != ppid {
-		m.processes[pid] = &process{space: parent.process.space.clone()}
+		m.processes[pid] = &process{space: parent.process.space.Clone()}
 	}
 	if t := m.add(pid, tid); parent.named {
 		t.Comm, t.named = parent.Comm, true

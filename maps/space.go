@@ -39,7 +39,9 @@ type Space struct {
 	aliases        interval.Tree[uint64] // the shift
 }
 
-func (s *Space) clone() *Space {
+// Clone returns a copy of s, in constant time. Later changes to either leave the
+// other alone.
+func (s *Space) Clone() *Space {
 	return &Space{s.maps.Clone(), s.overlays.Clone(), s.aliases.Clone()}
 }
 

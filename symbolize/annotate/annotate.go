@@ -1,0 +1,177 @@
+// Package annotate shows where samples fall inside functions, instruction by
+// instruction.
+//
+// It decodes x86-64 and arm64: native code from its file, JIT code from its
+// jitdump, and the kernel from a vmlinux. An instruction that it cannot name
+// keeps its bytes and its true length. A sample counts where the processor
+// reported it, which without a precise event is often just after the
+// instruction that was slow.
+package annotate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/perfsym/perfsym/internal/events"
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/symbolize/objfile"
+)
+
+// A Func is a function with samples of its own.
+type Func struct {
+	_ [0]func()
+
+	Symbol  *objfile.Symbol
+	DSO     *maps.DSO
+	Event   *perfdata.Event
+	Samples int64
+	Share   float64 // of all the event's samples, from 0 to 1
+
+	// Insts holds all instructions, in address order. If Err says why the
+	// code cannot be shown, it holds only the sampled addresses.
+	Insts []Inst
+	Err   error
+}
+
+// An Inst is a machine instruction.
+type Inst struct {
+	Addr    uint64 // at link time; for JIT code, at run time
+	Bytes   []byte
+	Text    string // in GNU syntax; empty if the instruction is unknown
+	Target  string // where a direct call or jump leads, as "name" or "name+0x1c"; empty if unknown
+	Samples int64
+	Lines   []objfile.Line // the innermost inlined call first, the function last
+}
+
+// Options configure [Funcs]. Nil and zero mean the defaults.
+type Options struct {
+	// Symbol chooses the functions with this name, demangled or not. If no
+	// sampled function has it, those whose names contain it are chosen. Empty
+	// means all.
+	Symbol string
+	// Top is the most functions to return. Zero means all.
+	Top int
+	// Source, if set, is a filter around the Reader, from which to take the
+	// samples. It must not read ahead.
+	Source symbolize.Source
+}
+
+// ErrNoSamples is the cause when no sample fell in the function asked for.
+var ErrNoSamples = errors.New("no samples")
+
+// Funcs reads the remaining samples of r and returns the functions in which they
+// fell, hottest first. The counts are of one event: the first in the recording
+// that has samples and is not a dummy. For another, give a filter as the Source.
+func Funcs(r *symbolize.Reader, o *Options) ([]*Func, error) {
+	if o == nil {
+		o = new(Options)
+	}
+	src := cmp.Or[symbolize.Source](o.Source, r)
+	var (
+		table   events.Table
+		byEvent []*tally
+	)
+	for {
+		s, err := src.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		n := table.Number(s.Event)
+		if n == len(byEvent) {
+			byEvent = append(byEvent, &tally{event: s.Event, funcs: make(map[funcKey]*counts)})
+		}
+		byEvent[n].add(r, s.Leaf, o.Symbol)
+	}
+
+	t := new(tally)
+	if len(byEvent) > 0 {
+		t = byEvent[table.Order(src.Info())[0]]
+	}
+	chosen := t.hottest(o.Symbol)
+	if len(chosen) == 0 && o.Symbol != "" {
+		return nil, fmt.Errorf("%w fell in a function with %q in its name; an inlined function counts for its caller", ErrNoSamples, o.Symbol)
+	}
+	if o.Top > 0 {
+		chosen = chosen[:min(len(chosen), o.Top)]
+	}
+	funcs := make([]*Func, len(chosen))
+	for i, c := range chosen {
+		f := &Func{Symbol: c.symbol, DSO: c.dso, Event: t.event, Samples: c.samples, Share: float64(c.samples) / float64(t.samples)}
+		f.Insts, f.Err = c.instructions()
+		funcs[i] = f
+	}
+	return funcs, nil
+}
+
+// A tally counts the samples of one event.
+type tally struct {
+	event   *perfdata.Event
+	samples int64
+	funcs   map[funcKey]*counts
+	order   []*counts // as first seen
+}
+
+// A funcKey identifies a function across processes.
+type funcKey struct {
+	dso  maps.DSO
+	addr uint64
+	// JIT code reuses addresses. A jitdump has each function at its own
+	// offset, and a perf map gives only the name.
+	offset uint64
+	name   string
+}
+
+// counts are the samples of one function.
+type counts struct {
+	symbol  *objfile.Symbol
+	dso     *maps.DSO
+	code    *symbolize.Code
+	err     error // why code is nil
+	samples int64
+	sites   map[uint64]*Inst // by offset
+}
+
+func (t *tally) add(r *symbolize.Reader, leaf *symbolize.Frame, name string) {
+	t.samples++
+	sym := leaf.Symbol
+	if sym == nil || !strings.Contains(sym.Name, name) && sym.Mangled != name {
+		return
+	}
+	key := funcKey{dso: *leaf.Map.DSO, addr: sym.Addr}
+	if key.dso.Kind == maps.JIT {
+		key.offset, key.name = leaf.Map.Offset, sym.Name
+	}
+	c := t.funcs[key]
+	if c == nil {
+		c = &counts{symbol: sym, dso: leaf.Map.DSO, sites: make(map[uint64]*Inst)}
+		c.code, c.err = r.Code(leaf)
+		t.funcs[key], t.order = c, append(t.order, c)
+	}
+	site := c.sites[leaf.Offset]
+	if site == nil {
+		site = &Inst{Addr: sym.Addr + leaf.Offset, Lines: leaf.Lines}
+		c.sites[leaf.Offset] = site
+	}
+	site.Samples++
+	c.samples++
+}
+
+// hottest returns the functions with just the given name, or else all, in order.
+func (t *tally) hottest(name string) []*counts {
+	slices.SortStableFunc(t.order, func(a, b *counts) int { return cmp.Compare(b.samples, a.samples) })
+	exact := slices.DeleteFunc(slices.Clone(t.order), func(c *counts) bool {
+		return c.symbol.Name != name && c.symbol.Mangled != name
+	})
+	if len(exact) > 0 && name != "" {
+		return exact
+	}
+	return t.order
+}
