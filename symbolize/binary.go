@@ -2,7 +2,6 @@ package symbolize
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -27,7 +26,7 @@ type binary struct {
 
 	// caller is the context of the latest user. Debug files are sought in
 	// the middle of a lookup, and that may take a download.
-	caller atomic.Pointer[context.Context]
+	caller atomic.Pointer[callContext]
 	// spoiled says that such a search was cancelled, so that the binary may
 	// lack a file that exists.
 	spoiled atomic.Bool

@@ -2,7 +2,6 @@ package symbolize
 
 import (
 	"container/list"
-	"context"
 	"sync"
 	"sync/atomic"
 )
@@ -32,13 +31,13 @@ type entry struct {
 }
 
 // binaryOf returns the loaded form of src, which it takes over.
-func (s *Symbolizer) binaryOf(ctx context.Context, src source, recorded string) (*entry, *binary, error) {
+func (s *Symbolizer) binaryOf(ctx *callContext, src source, recorded string) (*entry, *binary, error) {
 	for {
 		e := s.loaded.entry(src.key())
 		var b *binary
 		e.once.Do(func() {
 			if b, e.err = s.load(src, recorded); e.err == nil {
-				b.caller.Store(&ctx)
+				b.caller.Store(ctx)
 				s.loaded.fill(e, b)
 			}
 		})
@@ -51,8 +50,10 @@ func (s *Symbolizer) binaryOf(ctx context.Context, src source, recorded string) 
 		src.Release()
 		if e.err != nil {
 			s.loaded.drop(e) // the cause may pass
+			return nil, nil, e.err
 		}
-		return e, b, e.err
+		b.caller.Store(ctx)
+		return e, b, nil
 	}
 }
 

@@ -25,7 +25,7 @@ type companion struct {
 
 // openCompanion offers the candidates for c, until the binary takes one.
 func (b *binary) openCompanion(c objfile.Companion, use func(io.ReaderAt) error) {
-	ctx := *b.caller.Load()
+	ctx := b.caller.Load()
 	var refusal error
 	for _, p := range b.companionPlaces(c) {
 		src, err := b.sym.openSource(ctx, p)

@@ -22,7 +22,7 @@ import (
 // A host names the native code of the machine that one recording came from.
 // It serves one goroutine.
 type host struct {
-	ctx    context.Context
+	ctx    *callContext
 	sym    *Symbolizer
 	info   func() *perfdata.Info
 	warner *warner
@@ -42,12 +42,19 @@ type host struct {
 	prefetched bool // the running kernel's symbols were asked for
 }
 
+// A callContext is a context that fits in an atomic pointer.
+type callContext struct{ context.Context }
+
 // A binding is what a DSO of the recording turned out to be.
 type binding struct {
 	dso   maps.DSO
 	entry *entry // nil if no file was found
 	miss  miss   // why not
 	pid   int    // the process for which it was last sought
+
+	// named says that the caller named the file, and err why it is unusable.
+	named bool
+	err   error
 
 	seen     *maps.Map // the latest map to use it
 	reported int32     // how many of the binary's troubles were passed on
@@ -68,7 +75,7 @@ type miss struct {
 const maxBindings = 1 << 16
 
 func (s *Symbolizer) newHost(ctx context.Context, info func() *perfdata.Info, w *warner) *host {
-	return &host{ctx: ctx, sym: s, info: info, warner: w, bindings: make(map[maps.DSO]*binding)}
+	return &host{ctx: &callContext{ctx}, sym: s, info: info, warner: w, bindings: make(map[maps.DSO]*binding)}
 }
 
 // recordedIn tells h the name of the recording's file or directory.
@@ -210,8 +217,8 @@ func (h *host) binary(bind *binding) *binary {
 			return nil
 		}
 	}
-	if b.caller.Load() != &h.ctx {
-		b.caller.Store(&h.ctx)
+	if b.caller.Load() != h.ctx {
+		b.caller.Store(h.ctx)
 	}
 	return b
 }

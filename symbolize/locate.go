@@ -38,7 +38,9 @@ func (h *host) want(dso maps.DSO) want {
 
 // locate looks for the file of bind, and sets its entry or its miss.
 func (h *host) locate(bind *binding) *binary {
-	bind.miss = miss{}
+	if bind.miss = (miss{}); bind.named {
+		return h.locateNamed(bind)
+	}
 	if a := h.sym.archive; a != nil {
 		if b := a.locate(h, bind); b != nil {
 			return b

@@ -23,12 +23,14 @@ import (
 //
 // A Symbolizer is safe for many goroutines.
 type Symbolizer struct {
-	opts    Options
-	invalid error // what is wrong with opts
-	pool    filepool.Pool
-	loaded  binaryCache
-	running runningKernel
-	archive *bundle // if it serves the Reader of an archive
+	opts      Options
+	invalid   error // what is wrong with opts
+	pool      filepool.Pool
+	loaded    binaryCache
+	running   runningKernel
+	kernel    liveKernel
+	processes liveProcesses
+	archive   *bundle // if it serves the Reader of an archive
 
 	life context.Context // ends with Close
 	end  context.CancelFunc

@@ -32,7 +32,6 @@ func (h *host) vmlinux() *binding {
 	bind := &binding{dso: maps.DSO{Path: kernelName, Kind: maps.Kernel}}
 	k.vmlinux = bind
 	if b := h.locate(bind); b != nil {
-		b.caller.Store(&h.ctx)
 		if k.slide, bind.miss = h.slideOf(b); bind.miss.reason != 0 {
 			bind.entry = nil
 		}

@@ -154,6 +154,17 @@ func (t *Table) ModuleText(name string) (addr uint64, ok bool) {
 	return 0, false
 }
 
+// ModuleEnd returns where the last function of a module ends, or 0.
+func (t *Table) ModuleEnd(name string) uint64 {
+	for _, e := range slices.Backward(t.entries) {
+		if e.code && t.modules[e.module].name == name {
+			sym, _ := t.Find(e.addr)
+			return e.addr + sym.Size
+		}
+	}
+	return 0
+}
+
 // Write writes t as a list that [Parse] turns into an equal table.
 func (t *Table) Write(w io.Writer) error {
 	out := bufio.NewWriter(w)

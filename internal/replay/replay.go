@@ -158,6 +158,7 @@ func (s *State) mmap(rec *perfdata.Mmap) {
 		t.Space.Overlay(s.maps.intern(m))
 		return
 	}
+	m = restoreHugeText(t.Space, m)
 	t.JIT.Mmap(&m, rec.Flags&mapShared != 0, rec.Time)
 	t.Space.Mmap(s.maps.intern(m))
 }
