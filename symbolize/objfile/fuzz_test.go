@@ -1,0 +1,103 @@
+package objfile_test
+
+import (
+	"bytes"
+	"debug/elf"
+	"io"
+	"testing"
+
+	"github.com/perfsym/perfsym/internal/object"
+	"github.com/perfsym/perfsym/symbolize/objfile"
+)
+
+// exercise uses every method on the file b, which is also its own companion
+// unless another is given, and checks what must hold for any input.
+func exercise(t *testing.T, b, companion []byte) {
+	f, err := objfile.NewFile(bytes.NewReader(b), &objfile.Options{
+		Open: func(_ objfile.Companion, use func(io.ReaderAt) error) {
+			if use(bytes.NewReader(companion)) != nil {
+				_ = use(bytes.NewReader(b))
+			}
+		},
+	})
+	if err != nil {
+		return
+	}
+	inner := (*object.File)(f)
+	named, _ := inner.Lookup("checksum")
+	mapped, _ := f.Addr(0x400)
+	for _, base := range []uint64{0, textAddr, named, mapped} {
+		for addr := base; addr-base < 0x100; addr += 0x18 {
+			if s := f.Symbol(addr); s != nil && (addr-s.Addr >= s.Size || s != f.Symbol(addr)) {
+				t.Errorf("Symbol(%#x) = %+v, which does not cover it or is not stable", addr, s)
+			}
+			lines, _ := f.Lines(addr)
+			for _, l := range lines {
+				if l.Line < 0 || l.Column < 0 || l.StartLine < 0 || len(lines) > 1025 {
+					t.Fatalf("Lines(%#x) has %d entries, among them %+v", addr, len(lines), l)
+				}
+			}
+			inner.GoFrameSize(addr)
+		}
+		_, _ = inner.ReadAddr(base, 1<<40)
+	}
+	_, _ = inner.Section(".eh_frame")
+	if size := inner.MemSize(); size > 64<<20+1000*int64(len(b)) {
+		t.Errorf("a file of %d bytes holds %d bytes", len(b), size)
+	}
+}
+
+func FuzzELF(f *testing.F) {
+	f.Add(buildSymbols(elf.EM_AARCH64, elf.SHT_SYMTAB, sym{"_ZN1a1bEv", textAddr, 8, elf.STB_GLOBAL, elf.STT_FUNC}), []byte{})
+	dir := workDir(f)
+	run(f, dir, `gcc -Os -g -c sum.c -o module
+		gcc -Os -g -gsplit-dwarf -c sum.c -o split4 -gdwarf-4
+		clang-19 -Os -g -gsplit-dwarf -c sum.c -o split5.o
+		llvm-dwp-19 split5.dwo -o split5.dwp
+		clang-19 -Os -fPIC -shared -nostdlib -fuse-ld=lld-19 sum.c -o plt
+		clang-19 -Os -fPIC -shared -nostdlib -fuse-ld=lld-19 --target=aarch64-linux-gnu sum.c -o arm64
+		llvm-objcopy-19 --strip-sections plt bare
+		objcopy --compress-debug-sections=zlib module zlib
+		objcopy --compress-debug-sections=zstd module zstd
+		xz -k plt
+		objcopy --strip-all --add-section .gnu_debugdata=plt.xz plt mini
+		gcc -Os -g -fPIC -shared -nostdlib -Wl,-z,noseparate-code,-z,norelro sum.c -o dwz
+		cp dwz twin
+		dwz -m common dwz twin`)
+	for _, name := range []string{"module", "plt", "arm64", "bare", "zlib", "zstd", "mini"} {
+		f.Add(readFile(f, dir, name), []byte{})
+	}
+	for name, companion := range map[string]string{"split4": "split4.dwo", "split5.o": "split5.dwp", "dwz": "common"} {
+		f.Add(readFile(f, dir, name), readFile(f, dir, companion))
+	}
+	f.Fuzz(exercise)
+}
+
+func FuzzDWARF(f *testing.F) {
+	dir := workDir(f)
+	for _, cc := range []string{"gcc -gdwarf-3", "gcc -gdwarf-5", "clang-19 -ffunction-sections"} {
+		run(f, dir, cc+" -Os -g -fPIC -shared -nostdlib -Wl,-Ttext=0x1000 sum.c -o prog")
+		e := parseELF(f, readFile(f, dir, "prog"))
+		get := func(name string) (b []byte) {
+			if s := e.Section(".debug_" + name); s != nil {
+				b, _ = s.Data()
+			}
+			return b
+		}
+		f.Add(get("info"), get("abbrev"), get("line"), append(get("ranges"), get("rnglists")...), get("aranges"), get("addr"), get("str_offsets"))
+	}
+	strings := bytes.Repeat([]byte("_Z1fv\x00/src\x00"), 100)
+	f.Fuzz(func(t *testing.T, info, abbrev, line, ranges, aranges, addr, strOffsets []byte) {
+		exercise(t, buildELF(elf.EM_X86_64,
+			section{name: ".debug_info", data: info}, section{name: ".debug_abbrev", data: abbrev},
+			section{name: ".debug_line", data: line}, section{name: ".debug_aranges", data: aranges},
+			section{name: ".debug_ranges", data: ranges}, section{name: ".debug_rnglists", data: ranges},
+			section{name: ".debug_addr", data: addr}, section{name: ".debug_str_offsets", data: strOffsets},
+			section{name: ".debug_str", data: strings}, section{name: ".debug_line_str", data: strings}), nil)
+	})
+}
+
+func FuzzPclntab(f *testing.F) {
+	f.Add(goTable(0))
+	f.Fuzz(func(t *testing.T, table, module []byte) { exercise(t, buildGo(table, module), nil) })
+}
