@@ -156,8 +156,9 @@ func (d *Data) start() *sync.WaitGroup {
 // small file could demand any amount of work. Decoding is therefore charged to
 // a budget in proportion to the size of the sections.
 const (
-	minBudget     = 1 << 22
-	budgetPerByte = 64 // of a section as it is in the file
+	minBudget           = 1 << 20
+	budgetPerByte       = 16
+	budgetPerPackedByte = 128 // of a compressed section
 )
 
 var errBudget = errors.New("the tables overlap so much that decoding them is above the limit")

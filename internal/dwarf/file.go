@@ -38,7 +38,11 @@ func (d *Data) section(e *elffile.File, name string) section {
 	if es := e.Filled(name); es != nil {
 		s.c = es.Open(d.held)
 		if _, err := es.ReadRange(es.Size-1, 1); err == nil {
-			d.budget += budgetPerByte * int64(es.Size)
+			rate := int64(budgetPerByte)
+			if es.Compressed() {
+				rate = budgetPerPackedByte
+			}
+			d.budget += rate * int64(es.Size)
 		}
 	}
 	return s

@@ -28,7 +28,8 @@ const (
 	maxWindow = 128 << 20 // of a zstd frame
 )
 
-func (s *Section) compressed() bool { return s.zdebug || s.Flags&elf.SHF_COMPRESSED != 0 }
+// Compressed reports whether s is compressed in the file.
+func (s *Section) Compressed() bool { return s.zdebug || s.Flags&elf.SHF_COMPRESSED != 0 }
 
 func (s *Section) maxExpanded() uint64 {
 	return min(max(minExpanded, min(s.Size, maxBytes)*maxRatio), maxBytes, math.MaxInt)

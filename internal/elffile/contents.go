@@ -34,10 +34,10 @@ func (c *Contents) open() {
 	}
 	c.opened = true
 	switch s := c.s; {
-	case s.relocatable() || !s.compressed() && s.Size < pagedSize:
+	case s.relocatable() || !s.Compressed() && s.Size < pagedSize:
 		c.keep(s.Data())
 		c.size = uint64(len(c.data))
-	case s.compressed():
+	case s.Compressed():
 		if c.z, c.err = s.inflater(); c.err == nil {
 			c.size = c.z.limit
 		}
@@ -117,7 +117,7 @@ func (c *Contents) slice(off, n uint64) ([]byte, error) {
 
 // Prefetch decompresses the section in a goroutine of wg, if that is worth one.
 func (c *Contents) Prefetch(wg *sync.WaitGroup) {
-	if c.s.compressed() && c.s.Size >= 16<<10 {
+	if c.s.Compressed() && c.s.Size >= 16<<10 {
 		wg.Go(func() { _, _ = c.All() }) // the next use gets the error
 	}
 }

@@ -161,7 +161,7 @@ func (s *Section) contents() ([]byte, error) {
 	switch {
 	case s.Type == elf.SHT_NOBITS:
 		return nil, nil
-	case s.compressed():
+	case s.Compressed():
 		z, err := s.inflater()
 		if err != nil {
 			return nil, err

@@ -76,7 +76,7 @@ func FuzzELF(f *testing.F) {
 func FuzzDWARF(f *testing.F) {
 	dir := workDir(f)
 	for _, cc := range []string{"gcc -gdwarf-3", "gcc -gdwarf-5", "clang-19 -ffunction-sections"} {
-		run(f, dir, cc+" -Os -g -fPIC -shared -nostdlib -Wl,-Ttext=0x1000 sum.c -o prog")
+		run(f, dir, cc+" -Os -g -fPIC -shared -nostdlib -Wl,--defsym,give_up=checksum,-Bsymbolic sum.c -o prog")
 		e := parseELF(f, readFile(f, dir, "prog"))
 		get := func(name string) (b []byte) {
 			if s := e.Section(".debug_" + name); s != nil {
@@ -98,6 +98,7 @@ func FuzzDWARF(f *testing.F) {
 }
 
 func FuzzPclntab(f *testing.F) {
-	f.Add(goTable(0))
+	table, module := goTable(0)
+	f.Add(table, module)
 	f.Fuzz(func(t *testing.T, table, module []byte) { exercise(t, buildGo(table, module), nil) })
 }
