@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/perfsym/perfsym/internal/console"
 	"github.com/perfsym/perfsym/internal/events"
+	"github.com/perfsym/perfsym/internal/frames"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 )
@@ -43,7 +45,7 @@ func (j *Job) summarize(results []result) {
 	if order := table.Order(&info); j.OneEvent && len(order) > 1 {
 		var others []string
 		for _, n := range order[1:] {
-			others = append(others, fmt.Sprintf("%s (%s)", events.Name(table.First[n]), plural(counts[n], "sample")))
+			others = append(others, fmt.Sprintf("%s (%s)", events.Name(table.First[n]), console.Count(counts[n], "sample")))
 		}
 		c.Warnf("the result is of %s and leaves out %s; choose with --event",
 			events.Name(table.First[order[0]]), strings.Join(others, ", "))
@@ -53,11 +55,11 @@ func (j *Job) summarize(results []result) {
 		return
 	}
 	if passed == 0 {
-		c.Warnf("none of the %s passed the filters", plural(total.Samples, "sample"))
+		c.Warnf("none of the %s passed the filters", console.Count(total.Samples, "sample"))
 		return
 	}
 
-	text := plural(total.Samples, "sample")
+	text := console.Count(total.Samples, "sample")
 	if passed < total.Samples {
 		text += fmt.Sprintf(" (%d selected)", passed)
 	}
@@ -67,7 +69,7 @@ func (j *Job) summarize(results []result) {
 	c.Notef("%s; %s of frames named", text, share(total.Named, total.Frames))
 	for _, g := range total.Gaps[:min(len(total.Gaps), maxGaps)] {
 		if g.Path != "" {
-			g.Advice = g.Path + ": " + g.Advice
+			g.Advice = frames.FileName(g.Path) + ": " + g.Advice
 		}
 		c.Detailf("%6s  %s", share(g.Frames, total.Frames), g.Advice)
 	}
@@ -77,7 +79,7 @@ func (j *Job) summarize(results []result) {
 			frames += g.Frames
 		}
 		c.Detailf("%6s  %s; \"perfsym script --json\" gives each frame's reason",
-			share(frames, total.Frames), plural(int64(len(total.Gaps)-maxGaps), "smaller gap"))
+			share(frames, total.Frames), console.Count(len(total.Gaps)-maxGaps, "smaller gap"))
 	}
 }
 
@@ -115,11 +117,4 @@ func share(part, whole int64) string {
 		return "<0.1%"
 	}
 	return fmt.Sprintf("%.1f%%", min(percent, 99.9))
-}
-
-func plural(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -3,18 +3,18 @@ package report
 
 import (
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/perfsym/perfsym/internal/console"
 	"github.com/perfsym/perfsym/internal/events"
+	"github.com/perfsym/perfsym/internal/frames"
 	"github.com/perfsym/perfsym/internal/ptrmap"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
-
-const unknown = "[unknown]"
 
 // Options configure [Write]. Zero means the defaults.
 type Options struct {
@@ -174,34 +174,22 @@ func (c *counter) frameParts(f *symbolize.Frame) frameParts {
 }
 
 func (c *counter) split(f *symbolize.Frame) frameParts {
-	file := unknown
-	if f.Map != nil {
-		file = f.Map.DSO.Path
+	file := frames.File(f)
+	inlined, outer := frames.Split(f, c.NoInline)
+	parts := make(frameParts, 0, len(inlined)+1)
+	for _, l := range inlined {
+		parts = append(parts, c.part(cells{Symbol: frames.InlinedName(l) + " (inlined)", File: file, Line: c.position(l)}))
 	}
-	outer := cells{Symbol: f.Name(), File: file, Line: unknown}
-	if len(f.Lines) == 0 {
-		return frameParts{c.part(outer)}
-	}
-	last := len(f.Lines) - 1
-	outer[Line] = c.position(f.Lines[last])
-	if c.NoInline || last == 0 {
-		return frameParts{c.part(outer)}
-	}
-
-	var parts frameParts
-	for _, l := range f.Lines[:last] {
-		parts = append(parts, c.part(cells{Symbol: l.Func + " (inlined)", File: file, Line: c.position(l)}))
-	}
-	parts = append(parts, c.part(outer))
+	parts = append(parts, c.part(cells{Symbol: f.Name(), File: file, Line: c.position(outer)}))
 	if !c.By.has(Line) {
-		parts[0], parts[last] = parts[last], parts[0]
+		slices.Reverse(parts)
 	}
 	return parts
 }
 
 func (c *counter) position(l objfile.Line) string {
 	if l.File == "" || !c.By.has(Line) {
-		return unknown
+		return frames.Unknown
 	}
 	return l.File + ":" + strconv.Itoa(l.Line)
 }

@@ -33,11 +33,11 @@ func (c *counter) write(w io.Writer, order []int) error {
 			fmt.Fprintln(out)
 		}
 		t, e := c.tables[n], c.events.First[n]
-		amount := fmt.Sprintf("%d events", t.period)
+		amount := console.Count(t.period, "event")
 		if events.IsClock(e) {
 			amount = fmt.Sprintf("%.3f s", float64(t.period)/1e9)
 		}
-		fmt.Fprintf(out, "%s: %d samples, %s\n", escape.String(events.Name(e)), t.samples, amount)
+		fmt.Fprintf(out, "%s: %s, %s\n", escape.String(events.Name(e)), console.Count(t.samples, "sample"), amount)
 		c.writeTable(out, t, len(order))
 	}
 	return out.Flush()
@@ -92,7 +92,7 @@ func (c *counter) writeTable(out io.Writer, t *table, tables int) {
 		fmt.Fprintln(out, numbers(share(r.total), share(r.self), fmt.Sprint(r.samples))+c.join(lines[i+1], widths))
 	}
 	if more := len(t.rows) - len(rows); more > 0 {
-		fmt.Fprintf(out, "(%d more rows)\n", more)
+		fmt.Fprintf(out, "(%s)\n", console.Count(more, "more row"))
 	}
 }
 

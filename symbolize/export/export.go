@@ -18,39 +18,3 @@
 // folded stacks count "cpu_core/cycles/" and "cpu_atom/cycles/" as one event,
 // "cycles".
 package export
-
-import (
-	"github.com/perfsym/perfsym/symbolize"
-	"github.com/perfsym/perfsym/symbolize/objfile"
-)
-
-const unknown = "[unknown]"
-
-// splitLines returns the calls inlined at f, innermost first, and the position
-// in the enclosing function, which is zero if unknown.
-func splitLines(f *symbolize.Frame, noInline bool) (inlined []objfile.Line, outer objfile.Line) {
-	n := len(f.Lines) - 1
-	if n < 0 {
-		return nil, objfile.Line{}
-	}
-	if noInline {
-		return nil, f.Lines[n]
-	}
-	return f.Lines[:n], f.Lines[n]
-}
-
-// inlinedName returns the name of an inlined function.
-func inlinedName(l objfile.Line) string {
-	if l.Func == "" {
-		return unknown
-	}
-	return l.Func
-}
-
-// dsoPath returns the name of the file or memory that holds f.
-func dsoPath(f *symbolize.Frame) string {
-	if f.Map == nil {
-		return unknown
-	}
-	return f.Map.DSO.Path
-}

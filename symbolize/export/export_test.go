@@ -193,9 +193,9 @@ func liveHeap() int64 {
 }
 
 // A Reader's caches are bounded, so equal frames can come under new pointers
-// without end. Keeping them all would take over 100 MiB here.
+// without end. Keeping them all would take over 150 MiB here.
 func TestMemoryIsFlat(t *testing.T) {
-	const n, depth, limit = 100000, 12, 64 << 20
+	const n, depth, limit = 100000, 12, 80 << 20
 	for _, f := range []format{formats[0], formats[2], formats[3]} {
 		before, given, grown := liveHeap(), 0, int64(0)
 		src := &source{next: func() (*symbolize.Sample, error) {
@@ -217,7 +217,7 @@ func TestMemoryIsFlat(t *testing.T) {
 		if err := f.write(w, src); err != nil {
 			t.Fatal(err)
 		}
-		if grown > limit+n/3*depth*100 { // the samples on their way to the other goroutine
+		if grown > limit {
 			t.Errorf("%s holds %d MiB", f.name, grown>>20)
 		}
 		if want := fmt.Sprintf("worker%s %d\n", strings.Repeat(";sys_read", depth), n); f.name == "Folded" && out.String() != want {

@@ -69,7 +69,7 @@ var (
 
 	appMap    = &maps.Map{Start: 0x55000, Size: 0x3000, Offset: 0x1000, DSO: &maps.DSO{Path: "/bin/app", BuildID: "\xab\xcd"}}
 	libMap    = &maps.Map{Start: 0x7f000, Size: 0x1000, DSO: &maps.DSO{Path: "/lib/libz.so.1"}}
-	kernelMap = &maps.Map{Start: 0xffffffff81000000, Size: 1 << 24, Offset: 0xffffffff81000000, DSO: &maps.DSO{Path: "[kernel.kallsyms]", Kind: maps.Kernel}}
+	kernelMap = &maps.Map{Start: 0xffffffff81000000, Size: 1 << 24, Offset: 0xffffffff81000000, DSO: &maps.DSO{Path: "[kernel.kallsyms]_text", Kind: maps.Kernel}}
 
 	inMain = caller(frame(appMap, 0x55125, "main", 0x25,
 		objfile.Line{Func: "main", Mangled: "main", File: "main.c", Line: 9, StartLine: 5}))

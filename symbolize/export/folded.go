@@ -11,6 +11,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/escape"
 	"github.com/perfsym/perfsym/internal/events"
+	"github.com/perfsym/perfsym/internal/frames"
 	"github.com/perfsym/perfsym/internal/ptrmap"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/maps"
@@ -92,12 +93,12 @@ func (f *folder) add(samples []relay.Sample) error {
 func (f *folder) appendFrame(b []byte, frame *symbolize.Frame) []byte {
 	name := frame.Name()
 	if frame.Symbol == nil && frame.Map != nil && frame.Map.DSO.Path != "" {
-		if name = path.Base(frame.Map.DSO.Path); !strings.HasPrefix(name, "[") {
+		if name = path.Base(frames.File(frame)); !strings.HasPrefix(name, "[") {
 			name = "[" + name + "]"
 		}
 	}
 	b = binary.BigEndian.AppendUint32(b, f.number(name))
-	inlined, _ := splitLines(frame, f.NoInline)
+	inlined, _ := frames.Split(frame, f.NoInline)
 	for _, l := range slices.Backward(inlined) {
 		b = binary.BigEndian.AppendUint32(b, f.number(l.Func))
 	}
@@ -107,7 +108,7 @@ func (f *folder) appendFrame(b []byte, frame *symbolize.Frame) []byte {
 // number returns the number of a name.
 func (f *folder) number(name string) uint32 {
 	if name == "" {
-		name = unknown
+		name = frames.Unknown
 	}
 	f.name = escape.Append(f.name[:0], strings.ReplaceAll(name, ";", ":"))
 	n, _ := f.names.add(f.name)

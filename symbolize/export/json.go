@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/perfsym/perfsym/internal/escape"
+	"github.com/perfsym/perfsym/internal/frames"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/objfile"
@@ -47,7 +48,7 @@ type jsonWriter struct {
 }
 
 func (j *jsonWriter) write(s *relay.Sample) {
-	frames := s.Stack.Frames
+	stack := s.Stack.Frames
 	b := escape.AppendJSON(append(j.out.b, `{"event":`...), s.Event.Name)
 	b = escape.AppendJSON(append(b, `,"comm":`...), s.Thread.Comm)
 	b = strconv.AppendUint(append(b, `,"time":`...), s.Time, 10)
@@ -55,13 +56,13 @@ func (j *jsonWriter) write(s *relay.Sample) {
 	b = strconv.AppendInt(append(b, `,"tid":`...), int64(s.Thread.TID), 10)
 	b = strconv.AppendInt(append(b, `,"cpu":`...), int64(s.CPU), 10)
 	b = strconv.AppendUint(append(b, `,"period":`...), s.Period, 10)
-	b = append(append(b, ','), j.leaves.get(frames[0])...)
+	b = append(append(b, ','), j.leaves.get(stack[0])...)
 	if s.Stack.Truncated {
 		b = append(b, `,"truncated":true`...)
 	}
 	// The text of each frame starts with a comma.
-	j.out.b = append(append(b, `,"stack":[`...), j.frames.get(frames[0])[1:]...)
-	j.out.frames(&j.frames, frames[1:])
+	j.out.b = append(append(b, `,"stack":[`...), j.frames.get(stack[0])[1:]...)
+	j.out.frames(&j.frames, stack[1:])
 	j.out.b = append(j.out.b, "]}\n"...)
 	j.out.spill()
 }
@@ -75,10 +76,10 @@ func appendJSONLeaf(b []byte, f *symbolize.Frame) []byte {
 }
 
 func appendJSONFrame(b []byte, f *symbolize.Frame, noInline bool) []byte {
-	inlined, outer := splitLines(f, noInline)
+	inlined, outer := frames.Split(f, noInline)
 	for _, l := range inlined {
 		b = appendJSONPlace(append(b, ",{"...), f)
-		b = escape.AppendJSON(append(b, `,"symbol":`...), inlinedName(l))
+		b = escape.AppendJSON(append(b, `,"symbol":`...), frames.InlinedName(l))
 		b = append(appendJSONPosition(b, l), `,"inlined":true}`...)
 	}
 	b = appendJSONSymbol(appendJSONPlace(append(b, ",{"...), f), f)
@@ -87,7 +88,7 @@ func appendJSONFrame(b []byte, f *symbolize.Frame, noInline bool) []byte {
 
 func appendJSONPlace(b []byte, f *symbolize.Frame) []byte {
 	b = strconv.AppendUint(append(b, `"ip":"0x`...), f.Addr, 16)
-	return escape.AppendJSON(append(b, `","dso":`...), dsoPath(f))
+	return escape.AppendJSON(append(b, `","dso":`...), frames.File(f))
 }
 
 func appendJSONSymbol(b []byte, f *symbolize.Frame) []byte {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/perfsym/perfsym/internal/escape"
+	"github.com/perfsym/perfsym/internal/frames"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/objfile"
@@ -73,9 +74,9 @@ func (c *codeTables) location(f *symbolize.Frame) uint32 {
 	}
 	b := appendFields(c.locationBuf[:0], field{locationMapping, uint64(id)}, field{locationAddress, addr})
 	if f.Symbol != nil {
-		inlined, outer := splitLines(f, c.noInline)
+		inlined, outer := frames.Split(f, c.noInline)
 		for _, l := range inlined {
-			l.Func = inlinedName(l)
+			l.Func = frames.InlinedName(l)
 			b = c.appendLine(b, l)
 		}
 		if !c.lineNames || outer.Func == "" {
@@ -143,14 +144,11 @@ func (m *mapping) isProgram() bool {
 
 func (c *codeTables) appendMapping(b []byte, index int) []byte {
 	m := &c.mappings[index]
-	file := m.dso.Path
-	if file == "[kernel.kallsyms]" {
-		file += "_text" // pprof reads the reference symbol from the name
-	}
 	return appendMessage(b, profileMapping,
 		field{anyID, uint64(index + 1)},
 		field{mappingStart, m.start}, field{mappingLimit, m.limit}, field{mappingOffset, m.offset},
-		field{mappingFile, c.str(file)}, field{mappingBuildID, c.str(m.dso.BuildID.String())},
+		// The kernel's path keeps its reference symbol, which pprof reads.
+		field{mappingFile, c.str(m.dso.Path)}, field{mappingBuildID, c.str(m.dso.BuildID.String())},
 		// Even with no names: pprof would try whatever file now has the path.
 		boolField(mappingHasFunctions, true),
 		boolField(mappingHasFiles, m.hasLines), boolField(mappingHasLines, m.hasLines),

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/perfsym/perfsym/internal/escape"
+	"github.com/perfsym/perfsym/internal/frames"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -53,8 +54,8 @@ func (s *scriptWriter) start(info *perfdata.Info) {
 }
 
 func (s *scriptWriter) write(sample *relay.Sample) {
-	frames := sample.Stack.Frames
-	chain := len(frames) > 1 || sample.Event.Attr.SampleType&perfdata.SampleCallchain != 0
+	stack := sample.Stack.Frames
+	chain := len(stack) > 1 || sample.Event.Attr.SampleType&perfdata.SampleCallchain != 0
 
 	b := s.out.b
 	start := len(b)
@@ -79,17 +80,17 @@ func (s *scriptWriter) write(sample *relay.Sample) {
 
 	if chain {
 		s.out.b = append(b, '\n')
-		s.out.frames(&s.frames, frames)
+		s.out.frames(&s.frames, stack)
 		s.out.b = append(s.out.b, '\n')
 	} else {
-		s.out.b = append(b, s.leaves.get(frames[0])...)
+		s.out.b = append(b, s.leaves.get(stack[0])...)
 	}
 	s.out.spill()
 }
 
 // appendScriptLeaf appends the end of the line of a sample that has no chain.
 func appendScriptLeaf(b []byte, f *symbolize.Frame) []byte {
-	return appendScriptLine(append(b, ' '), f, f.Addr, f.Name(), dsoPath(f))
+	return appendScriptLine(append(b, ' '), f, f.Addr, f.Name(), frames.File(f))
 }
 
 // appendScriptFrame appends the lines of one frame of a chain.
@@ -98,11 +99,11 @@ func appendScriptFrame(b []byte, f *symbolize.Frame, noInline bool) []byte {
 	if m := f.Map; m != nil && (m.DSO.Kind == maps.File || m.DSO.Kind == maps.VDSO) {
 		addr += m.Offset - m.Start
 	}
-	inlined, _ := splitLines(f, noInline)
+	inlined, _ := frames.Split(f, noInline)
 	for _, l := range inlined {
-		b = appendScriptLine(append(b, '\t'), f, addr, inlinedName(l), "inlined")
+		b = appendScriptLine(append(b, '\t'), f, addr, frames.InlinedName(l), "inlined")
 	}
-	return appendScriptLine(append(b, '\t'), f, addr, f.Name(), dsoPath(f))
+	return appendScriptLine(append(b, '\t'), f, addr, f.Name(), frames.File(f))
 }
 
 func appendScriptLine(b []byte, f *symbolize.Frame, addr uint64, name, place string) []byte {

@@ -1,0 +1,89 @@
+package filter
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize"
+)
+
+type list struct {
+	info    perfdata.Info
+	samples []symbolize.Sample
+}
+
+func (l *list) Info() *perfdata.Info { return &l.info }
+
+func (l *list) Next() (*symbolize.Sample, error) {
+	if len(l.samples) == 0 {
+		return nil, io.EOF
+	}
+	s := &l.samples[0]
+	l.samples = l.samples[1:]
+	return s, nil
+}
+
+// set sets the field of f that a flag's name stands for.
+func (f *Filter) set(name, value string) error {
+	return map[string]func(string) error{
+		"pid": f.PIDs.Set, "tid": f.TIDs.Set, "cpu": f.CPUs.Set, "time": f.Times.Set, "event": f.Events.Set,
+	}[name](value)
+}
+
+func TestFilter(t *testing.T) {
+	cycles, raw := &perfdata.Event{Name: "cycles:u"}, &perfdata.Event{Name: "cpu/event=1,umask=2/"}
+	samples := []symbolize.Sample{
+		{Period: 0, Event: cycles, Thread: &maps.Thread{PID: 1, TID: 1}, CPU: 0, Time: 9_000_000_000_000_001},
+		{Period: 1, Event: raw, Thread: &maps.Thread{PID: 1, TID: 2}, CPU: 3, Time: 9_000_000_000_000_002},
+		{Period: 2, Event: cycles, Thread: &maps.Thread{PID: 5, TID: 5}, CPU: -1, Time: 9_000_001_500_000_001},
+	}
+	for flags, want := range map[string][]uint64{
+		"pid:1":                             {0, 1},
+		"pid:1|tid:2-9":                     {1},
+		"tid:1|tid:5":                       {0, 2},
+		"cpu:0-2,4":                         {0},
+		"event:cycles":                      {0, 2},
+		"event:cpu/event=1,umask=2/,cycles": {0, 1, 2},
+		"time:9000000.000000002,":           {1, 2},
+		"time:9000000.000000002":            {1, 2},
+		"time:,9000000.000000001 +1.5,+2":   {0, 2},
+		"time:+.000000001,9000001":          {1},
+	} {
+		var f Filter
+		for flag := range strings.SplitSeq(flags, "|") {
+			name, value, _ := strings.Cut(flag, ":")
+			if err := f.set(name, value); err != nil {
+				t.Fatal(err)
+			}
+		}
+		src := f.Apply(&list{perfdata.Info{Events: []*perfdata.Event{cycles, raw}}, samples})
+		var got []uint64
+		for s, err := src.Next(); err == nil; s, err = src.Next() {
+			got = append(got, s.Period)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s passes samples %v, want %v", flags, got, want)
+		}
+		if listed := slices.Contains(src.Info().Events, raw); listed != (flags != "event:cycles") {
+			t.Errorf("%s: the raw event is listed: %v", flags, listed)
+		}
+	}
+}
+
+func TestBadValues(t *testing.T) {
+	for name, values := range map[string][]string{
+		"pid":   {"", "-1", "5-2", "1,,2", "0x10", "99999999999"},
+		"time":  {"", "2,1", "a,b", "1,2,3", "1.0000000001,", "+,", "-1,", "99999999999,", "1e3,"},
+		"event": {"", "cycles,"},
+	} {
+		for _, value := range values {
+			if err := new(Filter).set(name, value); err == nil {
+				t.Errorf("--%s %q is accepted", name, value)
+			}
+		}
+	}
+}
