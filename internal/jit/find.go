@@ -71,7 +71,7 @@ func (p *Process) admits(addr uint64, f *Func, under *maps.Map) bool {
 // Flags says how to make the common runtimes describe their code.
 const Flags = "node --perf-prof, python -X perf_jit, DOTNET_PerfMapEnabled=1, " +
 	"java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, ENABLE_JITPROFILING=1 (Julia), " +
-	"erl +JPperf true, php -d opcache.jit_debug=16"
+	"erl +JPperf true, php -d opcache.jit_debug=32"
 
 // ClockAdvice explains a miss of Ambiguous.
 const ClockAdvice = "several JIT functions held the same address, and the jitdump's clock is not the recording's; record with -k mono"
