@@ -15,7 +15,6 @@ import (
 
 	"github.com/perfsym/perfsym/internal/archive"
 	"github.com/perfsym/perfsym/internal/jit"
-	"github.com/perfsym/perfsym/internal/replay"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -35,8 +34,8 @@ func WriteArchive(ctx context.Context, w io.Writer, name string, o *Options) (Su
 	if fi, err := os.Stat(name); err == nil && !fi.IsDir() && !fi.Mode().IsRegular() {
 		return Summary{}, fmt.Errorf("symbolize: %s can be read only once; save the recording to a file first", name)
 	}
-	open := func() (*perfdata.Reader, error) { return perfdata.Open(name, nil) }
-	data, err := open()
+	open := func(o *perfdata.Options) (*perfdata.Reader, error) { return perfdata.Open(name, o) }
+	data, err := open(nil)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -45,7 +44,7 @@ func WriteArchive(ctx context.Context, w io.Writer, name string, o *Options) (Su
 	if tree.root == nil {
 		tree.root = rootfs.Host
 	}
-	r, err := newReader(ctx, data, jit.Config{Root: tree, Survey: replay.Survey(open)}, &opts)
+	r, err := newReader(ctx, data, open, jit.Config{Root: tree}, &opts)
 	if err != nil {
 		return Summary{}, err
 	}

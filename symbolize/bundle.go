@@ -8,10 +8,8 @@ import (
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/archive"
 	"github.com/perfsym/perfsym/internal/jit"
-	"github.com/perfsym/perfsym/internal/replay"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/maps"
-	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
@@ -33,13 +31,12 @@ func openArchive(ctx context.Context, a *archive.Reader, o *Options) (*Reader, e
 	opts := o.unshared()
 	// What the user names still counts, but not what happens to be installed.
 	opts.Root, opts.Finder = a.Root(), buildid.Chain()
-	open := func() (*perfdata.Reader, error) { return a.Recording(nil) }
-	data, err := open()
+	data, err := a.Recording(nil)
 	if err != nil {
 		a.Close()
 		return nil, err
 	}
-	r, err := newReader(ctx, data, jit.Config{Survey: replay.Survey(open)}, &opts)
+	r, err := newReader(ctx, data, a.Recording, jit.Config{}, &opts)
 	if err != nil {
 		a.Close()
 		return nil, err

@@ -43,6 +43,7 @@ type Reader struct {
 	frames frameCache
 	stacks stackCache
 	user   userStacks
+	spe    speSource
 
 	sample   Sample
 	chain    []pc // of the sample being built
@@ -60,6 +61,9 @@ type recordSource interface {
 	Next() (perfdata.Record, error)
 }
 
+// An opener reads a recording from its start, as often as it is called.
+type opener func(*perfdata.Options) (*perfdata.Reader, error)
+
 // Open opens the recording in a file or a directory, in any form that
 // [perfdata.Open] reads, or in an archive from [WriteArchive]. The context
 // covers the Reader's life.
@@ -69,18 +73,18 @@ func Open(ctx context.Context, name string, o *Options) (*Reader, error) {
 	} else if a != nil {
 		return openArchive(ctx, a, o)
 	}
-	open := func() (*perfdata.Reader, error) { return perfdata.Open(name, nil) }
-	data, err := open()
+	data, err := perfdata.Open(name, nil)
 	if err != nil {
 		return nil, err
 	}
 	var c jit.Config
+	var reopen opener
 	if fi, err := os.Stat(name); err == nil && (fi.IsDir() || fi.Mode().IsRegular()) {
-		c.Survey = replay.Survey(open)
+		reopen = func(o *perfdata.Options) (*perfdata.Reader, error) { return perfdata.Open(name, o) }
 	} else {
 		c.Live = data.Info().Pipe
 	}
-	r, err := newReader(ctx, data, c, o)
+	r, err := newReader(ctx, data, reopen, c, o)
 	if err == nil {
 		r.frames.host.recordedIn(name)
 	}
@@ -93,7 +97,7 @@ func Open(ctx context.Context, name string, o *Options) (*Reader, error) {
 // has a SetReadDeadline method that works, as pipes and connections do.
 // To hold an archive, r must be able to seek.
 func NewReader(ctx context.Context, r io.Reader, o *Options) (*Reader, error) {
-	var c jit.Config
+	var reopen opener
 	if rest := remainder(r); rest != nil && archive.Is(rest) {
 		a, err := archive.NewReader(ctx, rest, rest.Size())
 		if err != nil {
@@ -101,7 +105,9 @@ func NewReader(ctx context.Context, r io.Reader, o *Options) (*Reader, error) {
 		}
 		return openArchive(ctx, a, o)
 	} else if rest != nil {
-		c.Survey = replay.Survey(func() (*perfdata.Reader, error) { return perfdata.NewReader(rest, nil) })
+		reopen = func(o *perfdata.Options) (*perfdata.Reader, error) {
+			return perfdata.NewReader(io.NewSectionReader(rest, 0, rest.Size()), o)
+		}
 	} else if conn, ok := r.(deadlineReader); ok {
 		r = interruptible{ctx, conn}
 	}
@@ -109,15 +115,15 @@ func NewReader(ctx context.Context, r io.Reader, o *Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Live = c.Survey == nil && data.Info().Pipe
-	return newReader(ctx, data, c, o)
+	return newReader(ctx, data, reopen, jit.Config{Live: reopen == nil && data.Info().Pipe}, o)
 }
 
-func newReader(ctx context.Context, data *perfdata.Reader, c jit.Config, o *Options) (*Reader, error) {
+// newReader reads data. If that is a stream, reopen is nil.
+func newReader(ctx context.Context, data *perfdata.Reader, reopen opener, c jit.Config, o *Options) (*Reader, error) {
 	if o == nil {
 		o = new(Options)
 	}
-	r := &Reader{ctx: ctx, data: data, records: data, sym: o.Symbolizer, progress: o.Progress}
+	r := &Reader{ctx: ctx, data: data, sym: o.Symbolizer, progress: o.Progress}
 	r.warner.warn = o.Warn
 	if r.sym == nil {
 		r.sym, r.ownsSym = NewSymbolizer(o), true
@@ -129,8 +135,11 @@ func newReader(ctx context.Context, data *perfdata.Reader, c jit.Config, o *Opti
 	if c.Warn = r.warner.addJIT; c.Root == nil {
 		c.Root, c.Dirs = r.sym.opts.Root, r.sym.opts.JITDirs
 	}
+	if reopen != nil {
+		c.Survey = replay.Survey(func() (*perfdata.Reader, error) { return reopen(nil) })
+	}
 	r.state = replay.New(data.Info, c)
-	r.records = r.user.init(r, r.records, c.Live)
+	r.records = r.user.init(r, r.spe.init(r, reopen), c.Live)
 	r.frames.init(r.sym.newHost(ctx, data.Info, &r.warner), &r.sym.opts, r.state.Machine.Kernel(), &r.warner)
 	return r, nil
 }
@@ -150,6 +159,10 @@ func (r *Reader) Next() (*Sample, error) {
 		rec, err := r.read()
 		if err != nil {
 			r.err = r.finish(err)
+		} else if op, ok := rec.(*speSample); ok {
+			r.symbolizeSPE(op)
+			r.samples++
+			return &r.sample, nil
 		} else if raw, ok := rec.(*perfdata.Sample); !ok {
 			r.apply(rec)
 		} else if r.symbolize(raw); !r.counters.load(raw, r.data) {
@@ -180,6 +193,7 @@ func (r *Reader) Close() error {
 	}
 	r.err = fmt.Errorf("symbolize: %w", fs.ErrClosed)
 	r.state.JIT.Close()
+	r.spe.store.close()
 	err := r.data.Close()
 	if r.ownsSym {
 		err = errors.Join(err, r.sym.Close())

@@ -16,7 +16,7 @@ type Source interface {
 }
 
 // A Sample is one symbolized sample. It is valid until the next one is read.
-// What it points to, Raw aside, never changes and may be kept and shared.
+// What it points to, Raw and SPE aside, never changes and may be kept and shared.
 type Sample struct {
 	_ [0]func()
 
@@ -31,6 +31,8 @@ type Sample struct {
 	// Raw is the record behind the sample, or nil if the sample was decoded
 	// from a trace.
 	Raw *perfdata.Sample
+	// SPE is nil unless the sample was decoded from an Arm SPE trace.
+	SPE *SPE
 }
 
 // A Stack is a call stack. Equal stacks often share a pointer, but not always.
