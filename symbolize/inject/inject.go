@@ -14,6 +14,7 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/perfsym/perfsym/internal/archive"
 	"github.com/perfsym/perfsym/internal/jit"
 	"github.com/perfsym/perfsym/internal/replay"
 	"github.com/perfsym/perfsym/internal/rootfs"
@@ -28,7 +29,8 @@ type Options struct {
 	JITDirs []string
 
 	// OutDir is the directory for the ELF files. By default each goes beside
-	// its jitdump, which needs a Root that is nil or from [symbolize.Dir].
+	// its jitdump, which needs a Root that is nil or from [symbolize.Dir], and
+	// a recording that is not in an archive.
 	OutDir string
 	// All writes every function. By default only those that a sample or its
 	// stack touches are written, unless the recording has stack dumps or a
@@ -50,10 +52,10 @@ type Result struct {
 	Dropped   int // map records of jitdumps, and of memory that would hide JIT code
 }
 
-// JIT copies the recording in the named file or directory to dst, with its JIT
-// code made visible. The copy has the file form if dst can seek, and else the
-// pipe form. JIT reads the recording twice, and never changes it. Each ELF file
-// appears under its name only when it is whole.
+// JIT copies the recording in the named file, directory or archive to dst,
+// with its JIT code made visible. The copy has the file form if dst can seek,
+// and else the pipe form. JIT reads the recording twice, and never changes it.
+// Each ELF file appears under its name only when it is whole.
 func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, error) {
 	opts := Options{}
 	if o != nil {
@@ -64,7 +66,15 @@ func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, 
 	}
 	warn := opts.warner()
 
-	src, err := perfdata.Open(name, nil)
+	open := func() (*perfdata.Reader, error) { return perfdata.Open(name, nil) }
+	if a, err := archive.Open(ctx, name); err != nil {
+		return nil, err
+	} else if a != nil {
+		defer a.Close()
+		open = func() (*perfdata.Reader, error) { return a.Recording(nil) }
+		opts.Root, opts.JITDirs = a.Root(), nil
+	}
+	src, err := open()
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +107,7 @@ func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, 
 		err = writeFiles(ctx, files)
 	}
 	if err == nil {
-		err = p.rewrite(ctx, dst, name)
+		err = p.rewrite(ctx, dst, open)
 	}
 	if err != nil {
 		return nil, err

@@ -9,9 +9,9 @@ import (
 	"github.com/perfsym/perfsym/perfdata"
 )
 
-// rewrite copies the named recording to dst with the plan's changes.
-func (p *plan) rewrite(ctx context.Context, dst io.Writer, name string) error {
-	src, err := perfdata.Open(name, nil)
+// rewrite copies a recording to dst with the plan's changes.
+func (p *plan) rewrite(ctx context.Context, dst io.Writer, open func() (*perfdata.Reader, error)) error {
+	src, err := open()
 	if err != nil {
 		return err
 	}
