@@ -5,10 +5,13 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"strings"
+	"unsafe"
 )
 
 // An order is a byte order. Unlike a [binary.ByteOrder], its methods inline.
 type order struct{ big bool }
+
+var hostOrder = orderOf(binary.NativeEndian)
 
 func orderOf(bo binary.ByteOrder) order {
 	return order{big: bo != nil && bo.Uint16([]byte{0, 1}) == 1}
@@ -114,10 +117,10 @@ func (c *cursor) words(n uint64, buf *[]uint64) []uint64 {
 	dst := reuse(buf, c.count(n, 8))
 	src := c.b[c.pos:]
 	c.pos += 8 * len(dst)
-	for i := range dst {
-		dst[i] = binary.LittleEndian.Uint64(src[8*i : 8*i+8])
-	}
-	if c.big {
+	// Call chains are most of a recording, and one copy beats a loop over
+	// their words; see BenchmarkRead.
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(dst))), 8*len(dst)), src)
+	if c.order != hostOrder {
 		for i, v := range dst {
 			dst[i] = bits.ReverseBytes64(v)
 		}

@@ -80,7 +80,7 @@ func TestDamagedStream(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			r := open(t, unseekable(slices.Concat(head, tt.tail)), nil)
 			recs, err := drain(r)
-			equal(t, "offset", wantDamage(t, err, tt.cut, tt.text).Offset, int64(len(head)))
+			equal(t, "offset", wantDamage(t, err, tt.cut, tt.text), int64(len(head)))
 			equal(t, "samples", ips(recs), append([]uint64{1, 2}, tt.more...))
 			if _, again := r.Next(); !errors.Is(again, err) {
 				t.Errorf("the error did not stick: got %v", again)

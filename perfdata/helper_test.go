@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/perfsym/perfsym/perfdata"
 )
@@ -24,8 +23,7 @@ var (
 	le = binary.LittleEndian
 	be = binary.BigEndian
 
-	fileOrder    = &perfdata.Options{FileOrder: true}
-	ignoreOffset = cmpopts.IgnoreFields(header{}, "Offset")
+	fileOrder = &perfdata.Options{FileOrder: true}
 )
 
 // forms are the ways to store records.
@@ -167,12 +165,12 @@ func tempFile(t testing.TB, name string, b []byte) string {
 }
 
 // wantDamage checks that err is a FormatError that says text, and whether it
-// counts as a bad end.
-func wantDamage(t testing.TB, err error, cut bool, text string) *perfdata.FormatError {
+// counts as a bad end. It returns the offset.
+func wantDamage(t testing.TB, err error, cut bool, text string) int64 {
 	t.Helper()
 	fe, ok := errors.AsType[*perfdata.FormatError](err)
 	if !ok || errors.Is(err, io.ErrUnexpectedEOF) != cut || !bytes.Contains([]byte(err.Error()), []byte(text)) {
 		t.Fatalf("got error %v; want a FormatError with %q that matches ErrUnexpectedEOF: %v", err, text, cut)
 	}
-	return fe
+	return fe.Offset
 }

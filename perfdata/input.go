@@ -1,26 +1,12 @@
 package perfdata
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-
-	"github.com/klauspost/compress/gzip"
-	"github.com/ulikunitz/xz"
 )
-
-// Limits on decompression, inside a recording and around it.
-const (
-	maxWindow     = 128 << 20 // what "zstd --ultra -22" needs
-	freeExpansion = 256 << 20
-	maxRatio      = 4000
-	maxWrappers   = 2
-)
-
-var errExpansion = fmt.Errorf("compressed data expand to more than %d MiB plus %d times their size", freeExpansion>>20, maxRatio)
 
 const (
 	magicLittle    = "PERFILE2"
@@ -115,81 +101,6 @@ func (s seekReaderAt) ReadAt(p []byte, off int64) (int, error) {
 		err = io.EOF
 	}
 	return n, err
-}
-
-// A watchedReader feeds a decompressor. It tells faults of the source from
-// faults of the data, and measures expansion.
-type watchedReader struct {
-	r       io.Reader
-	err     error
-	in, out int64
-}
-
-func (w *watchedReader) Read(p []byte) (n int, err error) {
-	if w.err == nil {
-		n, w.err = w.r.Read(p)
-		w.in += int64(n)
-	}
-	return n, w.err
-}
-
-// expands counts n bytes of output and reports whether they pass the limit.
-func (w *watchedReader) expands(n int) bool {
-	w.out += int64(n)
-	return w.out > freeExpansion+maxRatio*w.in
-}
-
-// unwrap returns the content of r, which has the named compression.
-func (in *input) unwrap(name string, r io.Reader) (io.Reader, error) {
-	source := &watchedReader{r: r}
-	buffered := bufio.NewReaderSize(source, 64<<10)
-	explain := func(err error) error {
-		switch {
-		case source.err != nil && !errors.Is(source.err, io.EOF):
-			return source.err
-		case errors.Is(err, io.ErrUnexpectedEOF):
-			return cutf(source.out, "the %s data around the recording are cut", name)
-		}
-		return corruptf(source.out, "cannot undo %s compression: %v", name, err)
-	}
-	dec, err := in.decompressor(name, buffered)
-	if err != nil {
-		return nil, explain(err)
-	}
-	return readerFunc(func(p []byte) (int, error) {
-		n, err := dec.Read(p)
-		if source.expands(n) {
-			return 0, &FormatError{source.out, errExpansion}
-		}
-		if err != nil && !errors.Is(err, io.EOF) {
-			err = explain(err)
-		}
-		return n, err
-	}), nil
-}
-
-func (in *input) decompressor(name string, r *bufio.Reader) (io.Reader, error) {
-	switch name {
-	case "gzip":
-		return gzip.NewReader(r)
-	case "xz":
-		// The decoder allocates whatever dictionary a block asks for. The
-		// first block's header ends in 21 01 SIZE, padding and a checksum.
-		const streamHeader, maxDictCode = 12, 30 // the code for maxWindow
-		if b, err := r.Peek(streamHeader + 1); err == nil && b[streamHeader] != 0 {
-			b, _ = r.Peek(streamHeader + 4*int(b[streamHeader]))
-			b = bytes.TrimRight(b, "\x00")
-			if n := len(b); b[n-3] == 0x21 && b[n-2] == 1 && b[n-1] > maxDictCode {
-				return nil, fmt.Errorf("the dictionary is larger than %d MiB", maxWindow>>20)
-			}
-		}
-		return xz.NewReader(r)
-	}
-	dec, err := newZstdReader(r)
-	if err == nil {
-		in.closers = append(in.closers, dec.Close)
-	}
-	return dec, err
 }
 
 // spool copies the input to a temporary file, since the file form keeps its

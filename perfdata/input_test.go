@@ -159,6 +159,10 @@ func TestHugeDictionaryIsRefused(t *testing.T) {
 	_, err := perfdata.NewReader(bytes.NewReader(b), nil)
 	wantDamage(t, err, false, "dictionary is larger than 128 MiB")
 
+	first := wrappers["xz"](t, build(t, nil, forms["pipe"], &perfdata.Auxtrace{Data: newGenerator(1).bytes(50001)}))
+	_, err = drain(open(t, bytes.NewReader(append(first, b...)), nil))
+	wantDamage(t, err, false, "dictionary is larger than 128 MiB")
+
 	_, err = perfdata.NewReader(strings.NewReader("\x28\xb5\x2f\xfd\x00\xa8\x01\x00\x00"), nil) // a window of 2 GiB
 	wantDamage(t, err, false, "window size exceeded")
 }

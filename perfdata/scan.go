@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-
-	"github.com/klauspost/compress/zstd"
 )
 
 // readAhead is the number of blocks by which a scanner may lead its reader.
@@ -148,12 +146,6 @@ func (s *scanner) scanCompressed(src *compressedData) error {
 	})}
 	_, err = inner.next()
 	return err
-}
-
-func newZstdReader(r io.Reader) (*zstd.Decoder, error) {
-	// With a concurrency of 1 the decoder starts no goroutine, and reads only
-	// when it has nothing left to give.
-	return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 }
 
 // compressedData joins the data of all compressed records, which are slices of

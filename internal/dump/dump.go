@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -130,7 +131,7 @@ func (p *printer) spePackets(trace []byte) {
 	r := armspe.NewReader(bytes.NewReader(trace))
 	for {
 		packet, err := r.NextPacket()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return
 		}
 		if err != nil {
