@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/perfsym/perfsym/internal/rustname"
 )
 
 const (
@@ -18,8 +20,8 @@ const (
 )
 
 var (
-	briefStyle = []demangle.Option{demangle.NoRust, demangle.NoParams, demangle.MaxLength(maxDemangledLog)}
-	fullStyle  = []demangle.Option{demangle.NoRust, demangle.LLVMStyle, demangle.MaxLength(maxDemangledLog)}
+	briefStyle = []demangle.Option{demangle.NoParams, demangle.MaxLength(maxDemangledLog)}
+	fullStyle  = []demangle.Option{demangle.LLVMStyle, demangle.MaxLength(maxDemangledLog)}
 )
 
 // display returns the name to show for a linkage name.
@@ -55,7 +57,7 @@ func demangled(name string, full bool) (out string) {
 		}
 	}()
 	base, _, _ := strings.Cut(name, "@") // a symbol version
-	if s, ok := demangleOldRust(base); ok {
+	if s, ok := rustname.Demangle(base); ok {
 		return s
 	}
 	style, suffix := briefStyle, ""
@@ -67,48 +69,6 @@ func demangled(name string, full bool) (out string) {
 		return name
 	}
 	return s + suffix
-}
-
-var rustEscapes = map[string]string{"SP": "@", "BP": "*", "RF": "&", "LT": "<", "GT": ">", "LP": "(", "RP": ")", "C": ","}
-
-// demangleOldRust decodes Rust's legacy scheme: a nested C++ name whose last
-// part is a hash. Package demangle would turn __rust_alloc into _rust_alloc.
-func demangleOldRust(name string) (string, bool) {
-	const hashSize = len("h0123456789abcdef")
-	rest, ok := strings.CutPrefix(name, "_ZN")
-	var parts []string
-	for ok && !strings.HasPrefix(rest, "E") {
-		text := strings.TrimLeft(rest, "0123456789")
-		n, err := strconv.Atoi(rest[:len(rest)-len(text)])
-		if ok = err == nil && n <= len(text); ok {
-			parts, rest = append(parts, text[:n]), text[n:]
-		}
-	}
-	if !ok || len(parts) < 2 || rest != "E" && rest[1] != '.' {
-		return "", false
-	}
-	hash, parts := parts[len(parts)-1], parts[:len(parts)-1]
-	if len(hash) != hashSize || strings.TrimRight(hash, "0123456789abcdef") != "h" {
-		return "", false
-	}
-	for i, part := range parts {
-		if strings.HasPrefix(part, "_$") {
-			part = part[1:]
-		}
-		// An escape stands between two dollar signs.
-		pieces := strings.Split(strings.ReplaceAll(part, "..", "::"), "$")
-		for j := 1; j < len(pieces); j += 2 {
-			if s, ok := rustEscapes[pieces[j]]; ok {
-				pieces[j] = s
-			} else if r, err := strconv.ParseUint(strings.TrimPrefix(pieces[j], "u"), 16, 21); err == nil {
-				pieces[j] = string(rune(r))
-			} else {
-				return "", false
-			}
-		}
-		parts[i] = strings.Join(pieces, "")
-	}
-	return strings.Join(parts, "::"), true
 }
 
 // demangleOCaml turns camlList__map_123 into List.map_123.
