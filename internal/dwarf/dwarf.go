@@ -152,16 +152,16 @@ func (d *Data) start() *sync.WaitGroup {
 	return &wg
 }
 
-// Many units may refer to one table, and many entries to one range list, so a
-// small file could demand any amount of work. Decoding is therefore charged to
-// a budget in proportion to the size of the sections.
+// Sections may be compressed, many units may refer to one table, and many
+// entries to one range list, so a small file could demand any amount of work.
+// Decoding is therefore charged to a budget in proportion to the file's size.
 const (
 	minBudget           = 1 << 20
 	budgetPerByte       = 16
 	budgetPerPackedByte = 128 // of a compressed section
 )
 
-var errBudget = errors.New("the tables overlap so much that decoding them is above the limit")
+var errBudget = errors.New("the decoded tables are above the limit for a file of this size")
 
 // spend charges n bytes of decoding to the budget, and fails c if it is used up.
 func (d *Data) spend(c *cursor, n int) {

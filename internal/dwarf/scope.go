@@ -24,6 +24,10 @@ type scopeTable struct {
 	err   error
 }
 
+// scopeCost is what a scope is charged to the budget: its size in memory, with
+// one range.
+const scopeCost = 28 + rangeCost
+
 // discarded stands for the scope of a function that the linker dropped. What
 // was inlined into it may have addresses that look valid.
 const discarded = -2
@@ -84,6 +88,7 @@ func (t *scopeTable) read(inC bool) error {
 		case a.has&(1<<attrLowPC|1<<attrRanges) != 0 &&
 			(a.tag == tagSubprogram || a.tag == tagInlinedSubroutine && current != discarded):
 			u.readEntry(&c, a, &e)
+			d.spend(&c, scopeCost)
 			s := scope{pos: uint32(pos), parent: -1}
 			before := len(ranges)
 			ranges = u.appendRanges(ranges, &c, &e, int32(len(list)))

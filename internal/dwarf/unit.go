@@ -35,6 +35,7 @@ const (
 func (f *file) readUnitHeader(off, sectionSize uint64) (*unit, error) {
 	c := f.info.piece(off, maxUnitHeader)
 	u := &unit{file: f, off: off}
+	f.d.spend(&c, unitSize)
 	var length uint64
 	length, u.offsetSize = c.length()
 	if length > sectionSize-off-uint64(c.pos) || length > math.MaxInt32 {

@@ -17,9 +17,9 @@ import (
 
 const (
 	// A section may grow to minExpanded bytes or to maxRatio times its size,
-	// whichever is more. Deflate cannot exceed that ratio; zstd and xz can.
+	// whichever is more.
 	minExpanded = 16 << 20
-	maxRatio    = 1100
+	maxRatio    = 200
 
 	// trustedRatio is the growth up to which the stated size is allocated at
 	// once. Beyond it the buffer grows only as bytes arrive.

@@ -46,8 +46,10 @@ type span struct {
 	outer int32  // the span that this one starts in, or -1
 }
 
-// maxNesting bounds the search for a symbol that encloses others.
-const maxNesting = 64
+const (
+	maxNesting = 64  // bounds the search for a symbol that encloses others
+	maxAliases = 256 // bounds the names that are compared for one address
+)
 
 func (f *File) loadSymbols() *symbolTable {
 	t := &symbolTable{err: f.bin.Damage}
@@ -205,6 +207,7 @@ func (t *symbolTable) find(addr uint64) int {
 // weak, then global, then with fewer leading underscores, then longer.
 func (t *symbolTable) bestName(i int) string {
 	group := t.aliases(int(t.spans[i].first))
+	group = group[:min(len(group), maxAliases)]
 	var best string
 	var bestRank [5]int
 	for j, e := range group {

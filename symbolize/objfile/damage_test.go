@@ -91,6 +91,7 @@ func TestDamagedDebugInfo(t *testing.T) {
 			".debug_ranges", "above the limit", &objfile.Line{File: "a.c", Line: 7},
 		},
 		{"compression bomb", compressedInfo(1<<40, good), ".debug_info", "decompressed size 1099511627776 is above the limit", nil},
+		{"millions of empty units", compressedInfo(16<<20, make([]byte, 16<<20)), ".debug_info", "above the limit", nil},
 		{"short compressed stream", compressedInfo(16<<20, good[:20]), ".debug_info", "offset 0x14: decompressing: unexpected EOF", nil},
 		{"Go call inlined into itself", buildGo(patch(table, len(table)-8, uint32(16)), module), ".gopclntab", "limit of 1024", &objfile.Line{Func: "main.g", Mangled: "main.g", File: "a.go", Line: 20, StartLine: 19}},
 		{"too many Go functions", buildGo(patch(table, 8, uint64(1<<40)), module), ".gopclntab", "functions do not fit", nil},

@@ -37,7 +37,7 @@ func exercise(t *testing.T, b, companion []byte) {
 					t.Fatalf("Lines(%#x) has %d entries, among them %+v", addr, len(lines), l)
 				}
 			}
-			inner.GoFrameSize(addr)
+			inner.GoFrame(addr)
 		}
 		_, _ = inner.ReadAddr(base, 1<<40)
 	}

@@ -97,8 +97,8 @@ func TestStrippedGoAgreesWithRuntime(t *testing.T) {
 		t.Fatalf("no frame size in the compiler's listing: %v", err)
 	}
 	for addr, want := range map[uint64]int{function(t, full, "main.main").Value: 0, pc: frame} {
-		if got, ok := (*object.File)(f).GoFrameSize(addr); got != want || !ok {
-			t.Errorf("GoFrameSize(%#x) = %d, %t; want %d", addr, got, ok, want)
+		if got, ok := (*object.File)(f).GoFrame(addr); got.Size != int64(want) || !ok {
+			t.Errorf("GoFrame(%#x) = %+v, %t; want size %d", addr, got, ok, want)
 		}
 	}
 }

@@ -226,6 +226,9 @@ func (ref *reference) compare(t *testing.T, path string) {
 	}
 }
 
+// goSpelling removes the ways in which Go's linker respells a name for ELF.
+var goSpelling = strings.NewReplacer(".abi0", "", "·", ".")
+
 // agrees compares two answers, allowing for the kinds of difference that
 // docs/debug-info.md lists as differences of presentation.
 func (ref *reference) agrees(got []objfile.Line, sym *objfile.Symbol, want []objfile.Line) bool {
@@ -254,7 +257,7 @@ func (ref *reference) agrees(got []objfile.Line, sym *objfile.Symbol, want []obj
 		g, w := &got[i], &want[i]
 		w.Func = g.Func
 		if ref.isGo {
-			g.Mangled, w.Mangled = strings.TrimSuffix(g.Mangled, ".abi0"), strings.TrimSuffix(w.Mangled, ".abi0")
+			g.Mangled, w.Mangled = goSpelling.Replace(g.Mangled), goSpelling.Replace(w.Mangled)
 			g.File, w.File = strings.TrimPrefix(g.File, "./"), strings.TrimPrefix(w.File, "./")
 			w.StartLine = cmp.Or(w.StartLine, g.StartLine)
 			// Go's DWARF has no lines for the tail of some generated functions.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -158,6 +159,20 @@ func TestPLTStubs(t *testing.T) {
 				t.Errorf("%s: Symbol(%#x) = %+v, want %s@plt at %#x", build, addr+5, s, m[1], addr)
 			}
 		}
+	}
+}
+
+// libc calls its own string functions through relocations that have no symbol,
+// only the address of a resolver.
+func TestPLTStubsOfIndirectFunctions(t *testing.T) {
+	libcDebugPath(t)
+	f, plt := open(t, libcPath, objfile.Options{}), parseELF(t, readFile(t, libcPath)).Section(".plt")
+	var names []string
+	for addr := plt.Addr; addr < plt.Addr+plt.Size; addr += plt.Entsize {
+		names = append(names, name(f, addr))
+	}
+	if !slices.Contains(names, "strlen@plt") {
+		t.Errorf("no strlen@plt in %q", names)
 	}
 }
 
