@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/perfsym/perfsym/internal/job"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/export"
 )
@@ -28,6 +29,7 @@ the Firefox Profiler, speedscope and flame graph tools read.`,
 		noInline := j.Symbols.NoInline
 		j.Symbols.NoLines = j.Symbols.NoLines || noInline && !*asJSON
 		j.NoProgress = out.mayReachTerminal()
+		job.LimitGarbage()
 		return j.Run(cmd.Context(), func(src symbolize.Source) error {
 			return out.write(j.Inputs, func(w io.Writer) error {
 				if *asJSON {

@@ -32,8 +32,9 @@ type Sink struct {
 	Start func(*perfdata.Info)
 	// Use is given the samples in order. It must not keep the slice.
 	Use func([]Sample) error
-	// Idle, if set, is called when the source has been slow for a moment and
-	// Use has seen all that it gave. It is the time to flush output.
+	// Idle, if set, is called when the source has been slow for a moment. It is
+	// the time to flush output. If the recording has the pipe form, and so may
+	// be live, Use has by then seen all samples that the source gave.
 	Idle func() error
 }
 
@@ -44,8 +45,9 @@ const (
 )
 
 // A ring is a queue with one writer and one reader, who signal each other once
-// a batch. The count of samples is published after each one, so that the
-// reader can take part of a batch while the writer waits for input.
+// a batch. For a live source the count of samples is published after each one,
+// so that the reader can take part of a batch while the writer waits for input.
+// Otherwise that would cost the writer a twentieth of its time.
 type ring struct {
 	samples []Sample
 	filled  chan struct{} // a token for each full batch; closed after the last sample
@@ -77,23 +79,31 @@ func Run(src symbolize.Source, sink Sink) (err error) {
 			err = sinkErr
 		}
 	}()
-	return r.fill(src, sink.Start)
+	return r.fill(src, sink)
 }
 
-func (r *ring) fill(src symbolize.Source, start func(*perfdata.Info)) error {
-	for n := uint64(0); !r.failed.Load(); {
+func (r *ring) fill(src symbolize.Source, sink Sink) error {
+	var n uint64
+	defer func() { r.written.Store(n) }()
+	live := false
+	for !r.failed.Load() {
 		s, err := src.Next()
 		if err == io.EOF {
 			break
 		} else if err != nil {
 			return err
 		}
-		if n == 0 && start != nil {
-			start(src.Info())
+		if n == 0 {
+			info := src.Info()
+			live = info.Pipe && sink.Idle != nil
+			if sink.Start != nil {
+				sink.Start(info)
+			}
 		}
 		r.samples[n%ringLen] = Keep(s)
-		n++
-		r.written.Store(n)
+		if n++; live || n%batchLen == 0 {
+			r.written.Store(n)
+		}
 		if n%batchLen == 0 {
 			r.filled <- struct{}{}
 			if n >= ringLen {

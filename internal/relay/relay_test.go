@@ -18,7 +18,7 @@ type counter struct {
 	rng    *rand.Rand
 }
 
-func (c *counter) Info() *perfdata.Info { return &perfdata.Info{Hostname: "counter"} }
+func (c *counter) Info() *perfdata.Info { return &perfdata.Info{Hostname: "counter", Pipe: c.n%2 == 1} }
 
 func (c *counter) Next() (*symbolize.Sample, error) {
 	if c.sample.Time++; c.sample.Time > c.n {
@@ -31,7 +31,7 @@ func (c *counter) Next() (*symbolize.Sample, error) {
 }
 
 func TestEachSampleArrivesOnceAndInOrder(t *testing.T) {
-	for _, n := range []uint64{0, 1, batchLen - 1, batchLen, batchLen + 1, ringLen, 3*ringLen + 5} {
+	for _, n := range []uint64{0, 1, batchLen - 1, batchLen, batchLen + 1, ringLen, ringLen + 2, 3*ringLen + 5} {
 		for _, sinkDelay := range []time.Duration{0, 10 * patience} {
 			synctest.Test(t, func(t *testing.T) {
 				var seen uint64

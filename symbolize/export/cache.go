@@ -1,15 +1,15 @@
 package export
 
 import (
-	"strings"
-
 	"github.com/perfsym/perfsym/internal/ptrmap"
 	"github.com/perfsym/perfsym/symbolize"
 )
 
+// A frameCache holds up to 8 MiB. A few frames are in most stacks, so starting
+// over when that is full costs little, and keeps those close together.
 const (
-	cacheChunk = 128 << 10
-	cacheLimit = 40 << 20
+	cacheChunkSize = 64 << 10
+	cacheChunks    = 128
 )
 
 // A frameCache remembers how recent frames are written. A recording has
@@ -19,33 +19,44 @@ type frameCache struct {
 	// render appends the form of a frame, which must be the same each time.
 	render func([]byte, *symbolize.Frame) []byte
 
-	texts   ptrmap.Map[symbolize.Frame, string]
-	chunk   strings.Builder // holds the latest texts side by side
-	size    int
+	places  ptrmap.Map[symbolize.Frame, place]
+	chunks  [cacheChunks][]byte
+	filling uint8 // the index of a chunk
 	scratch []byte
 }
 
-// get returns what render appends for f.
-func (c *frameCache) get(f *symbolize.Frame) string {
-	if text, ok := c.texts.Get(f); ok {
-		return text
+// A place is where a text lies in the chunks.
+type place struct {
+	start uint32
+	size  uint16
+	chunk uint8
+}
+
+// get returns what render appends for f. It is valid until the next call.
+func (c *frameCache) get(f *symbolize.Frame) []byte {
+	if p, ok := c.places.Get(f); ok {
+		return c.chunks[p.chunk%cacheChunks][p.start:][:p.size]
 	}
 	return c.add(f)
 }
 
-func (c *frameCache) add(f *symbolize.Frame) string {
-	c.scratch = c.render(c.scratch[:0], f)
-	if c.size += len(c.scratch); c.size > cacheLimit {
-		c.texts.Clear()
-		c.size = len(c.scratch)
+func (c *frameCache) add(f *symbolize.Frame) []byte {
+	text := c.render(c.scratch[:0], f)
+	if c.scratch = text; len(text) >= cacheChunkSize {
+		return text
 	}
-	if c.chunk.Cap()-c.chunk.Len() < len(c.scratch) {
-		c.chunk = strings.Builder{}
-		c.chunk.Grow(max(cacheChunk, len(c.scratch)))
+	if len(c.chunks[c.filling])+len(text) > cacheChunkSize {
+		if c.filling++; c.filling == cacheChunks {
+			c.places.Clear()
+			c.filling = 0
+		}
+		c.chunks[c.filling] = c.chunks[c.filling][:0]
 	}
-	start := c.chunk.Len()
-	c.chunk.Write(c.scratch)
-	text := c.chunk.String()[start:]
-	c.texts.Put(f, text)
+	chunk := &c.chunks[c.filling]
+	if *chunk == nil {
+		*chunk = make([]byte, 0, cacheChunkSize)
+	}
+	c.places.Put(f, place{start: uint32(len(*chunk)), size: uint16(len(text)), chunk: c.filling})
+	*chunk = append(*chunk, text...)
 	return text
 }

@@ -6,9 +6,10 @@
 // that end before it returns. The writer may be called from one of those, and
 // needs no buffering. The output does not depend on the number of cores.
 //
-// [Script] and [JSON] write as they read, in bounded memory, and keep up with
-// a live stream. The others grow with the number of distinct stacks, and write
-// nothing if the source fails.
+// [Script] and [JSON] write as they read, in bounded memory. If the recording
+// has the pipe form, they hold a sample back for at most a tenth of a second.
+// The others grow with the number of distinct stacks, and write nothing if the
+// source fails.
 //
 // Names in a recording can hold any bytes. JSON escapes them in its own way.
 // The other formats write each byte of a control character or of invalid UTF-8

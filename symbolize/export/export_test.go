@@ -147,7 +147,7 @@ func TestLiveOutputIsNotHeldBack(t *testing.T) {
 			want := text(t, func(w io.Writer) error { return f.write(w, list(onlyClock, s)) })
 			written := make(channelWriter, 10)
 			given := 0
-			live := &source{next: func() (*symbolize.Sample, error) {
+			live := &source{info: perfdata.Info{Pipe: true}, next: func() (*symbolize.Sample, error) {
 				if given > 0 {
 					select {
 					case got := <-written:
@@ -193,9 +193,9 @@ func liveHeap() int64 {
 }
 
 // A Reader's caches are bounded, so equal frames can come under new pointers
-// without end. Keeping them all would take over 150 MiB here.
+// without end. Keeping them all would take over 100 MiB here.
 func TestMemoryIsFlat(t *testing.T) {
-	const n, depth, limit = 100000, 12, 80 << 20
+	const n, depth, limit = 80000, 12, 70 << 20
 	for _, f := range []format{formats[0], formats[2], formats[3]} {
 		before, given, grown := liveHeap(), 0, int64(0)
 		src := &source{next: func() (*symbolize.Sample, error) {

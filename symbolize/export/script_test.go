@@ -1,13 +1,16 @@
 package export_test
 
 import (
+	"fmt"
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/export"
 )
 
@@ -73,5 +76,20 @@ func TestJSON(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("NoInline %v (-want +got):\n%s", noInline, diff)
 		}
+	}
+}
+
+func TestScriptOfMoreTextThanItCaches(t *testing.T) {
+	var frames []*symbolize.Frame
+	var lines []string
+	for i := range 400 {
+		name := strings.Repeat(fmt.Sprintf("%03d.", i), 50*i) // up to 80 kB; 16 MB in all
+		frames = append(frames, frame(libMap, libMap.Start, name, 0))
+		lines = append(lines, fmt.Sprintf("\t%16x %s+0x0 (/lib/libz.so.1)\n", 0, name))
+	}
+	s := sample(clock, worker, 1, frames...)
+	want := "worker    41     0.000000:          1 cpu-clock: \n" + strings.Join(lines, "") + "\n"
+	if got := text(t, func(w io.Writer) error { return export.Script(w, list(onlyClock, s, s), nil) }); got != want+want {
+		t.Errorf("the %d bytes differ from the %d expected", len(got), 2*len(want))
 	}
 }
