@@ -112,6 +112,7 @@ func (r *Reader) addUnwound(task *replay.Task, s *perfdata.Sample, chain []pc) (
 		u.frames, end = r.ownWalker().unwind(u.frames[:0], task, s)
 		frames = u.frames
 	}
+	u.batch.note(len(frames))
 	if end != unwind.Complete && len(frames) < len(chain)-start {
 		return chain, true // the kernel got further with frame pointers
 	}

@@ -21,6 +21,8 @@ type batch struct {
 	r   *Reader
 	src recordSource
 
+	depth float32 // a moving average of the frames in a dump
+
 	jobs   []*unwindJob
 	n, pos int // jobs in use, and given out
 
@@ -40,6 +42,9 @@ type unwindJob struct {
 
 const (
 	maxBatch = 128
+	// minDepth is the mean number of frames from which a batch pays. Copying
+	// a dump into it takes about as long as unwinding 16.
+	minDepth = 24
 	// jobsPerWorker is the least work that pays for waking another core.
 	jobsPerWorker = 16
 )
@@ -55,7 +60,7 @@ func (b *batch) Next() (perfdata.Record, error) {
 	if b.held, b.heldErr = nil, nil; rec == nil && err == nil {
 		rec, err = b.src.Next()
 	}
-	if s, ok := rec.(*perfdata.Sample); !ok || !hasDump(s) || !b.add(s) {
+	if s, ok := rec.(*perfdata.Sample); !ok || b.depth < minDepth || !b.add(s) {
 		return rec, err
 	}
 	for b.n < maxBatch {
@@ -125,6 +130,9 @@ func (b *batch) run() {
 	work(u.walker(0, nil))
 	wg.Wait()
 }
+
+// note takes in the depth of a stack.
+func (b *batch) note(frames int) { b.depth += (float32(frames) - b.depth) / 16 }
 
 // result returns the frames of s, if it has just come from b with them.
 func (b *batch) result(s *perfdata.Sample) ([]unwind.Frame, unwind.End, bool) {

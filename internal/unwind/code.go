@@ -24,7 +24,8 @@ func (p place) isSigreturn(a *Arch) bool {
 	if p.returned {
 		return p.has(1, code)
 	}
-	return p.has(0, code) || p.has(-second, code)
+	// While the kernel carries out the call, the thread is just past the code.
+	return p.has(0, code) || p.has(-second, code) || p.has(-len(code), code)
 }
 
 // sigreturnRule restores the registers from the kernel's struct rt_sigframe,

@@ -5,10 +5,12 @@ type rule struct {
 	kind   ruleKind
 	ra     reg       // holds the return address once the registers are restored
 	signed bool      // the return address has a pointer authentication code
-	noCall bool      // the code shows that this is no return address
 	cfa    regRule   // valExpr, or else the register reg plus n
 	saved  []regRule // registers that are not listed keep their values
 	exprs  []byte    // the section that holds the expressions
+
+	place           place
+	checked, isCall bool // the answer of mayFollowCall
 }
 
 type ruleKind uint8
@@ -55,6 +57,18 @@ func (r *rule) find(reg reg) *regRule {
 }
 
 func (r *rule) expr(s *regRule) []byte { return r.exprs[s.n:][:s.size] }
+
+// mayFollowCall reports whether the code allows r's address to be a return
+// address. Those of trampolines and of a thread's first function are made up.
+func (r *rule) mayFollowCall(a *Arch) bool {
+	if t := r.place.table; t == nil || t.generated || r.kind == outermost || r.kind == signalFrame {
+		return true
+	}
+	if !r.checked {
+		r.checked, r.isCall = true, r.place.mayEndCall(a)
+	}
+	return r.isCall
+}
 
 // entryRule returns the rule for a function that has put size bytes on the
 // stack and has saved nothing that its caller needs.

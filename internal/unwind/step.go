@@ -2,9 +2,10 @@ package unwind
 
 // A walk is the state of one stack as it is unwound.
 type walk struct {
-	arch *Arch
-	dump dump
-	regs Regs // as they are in the current frame
+	arch   *Arch
+	dump   dump
+	regs   Regs            // as they are in the current frame
+	values [numRegs]uint64 // those that a step is about to set
 
 	floor    uint64 // no caller's frame lies below this address
 	stalls   int    // steps in a row that did not raise the floor
@@ -38,28 +39,38 @@ func (w *walk) step(r *rule) (End, bool) {
 	if !ok {
 		return w.failure, false
 	}
-	next := w.regs
-	next.set(a.sp, cfa)
+	// Each value comes from the registers as they were, so none is set until
+	// all are known.
+	var lost uint64
 	failure := NoTable // a sample can lack the register that holds the return address
 	for i := range r.saved {
 		s := &r.saved[i]
-		if v, ok := w.restore(r, s, cfa); ok {
-			next.set(s.reg, v)
-			continue
+		if s.how == atOffset {
+			if w.values[i], ok = w.dump.word(cfa + uint64(s.n)); ok {
+				continue // the usual case, without two calls
+			}
 		}
-		next.forget(s.reg)
-		if s.reg == r.ra || s.reg == a.sp {
-			failure = w.failure
+		if w.values[i], ok = w.restore(r, s, cfa); !ok {
+			lost |= 1 << s.reg
+			if s.reg == r.ra || s.reg == a.sp {
+				failure = w.failure
+			}
 		}
 	}
-	pc, okPC := next.get(r.ra)
-	sp, okSP := next.get(a.sp)
+	regs, callee := &w.regs, w.regs.val[a.pc]
+	regs.set(a.sp, cfa)
+	for i := range r.saved {
+		regs.set(r.saved[i].reg, w.values[i])
+	}
+	regs.known &^= lost
+	pc, okPC := regs.get(r.ra)
+	sp, okSP := regs.get(a.sp)
 	if !okPC || !okSP {
 		return failure, false
 	}
 	// The call overwrote this register, so the caller must have saved its own.
-	next.forget(r.ra)
-	next.set(a.pc, pc)
+	regs.forget(r.ra)
+	regs.set(a.pc, pc)
 
 	switch {
 	case r.kind == signalFrame && (sp < w.dump.base || sp > w.floor+maxSignalFrame):
@@ -71,13 +82,13 @@ func (w *walk) step(r *rule) (End, bool) {
 		return BadTable, false
 	case sp == w.floor:
 		// A function need not have a frame, but its callers soon must.
-		if w.stalls++; w.stalls > 2 || pc == w.regs.val[a.pc] {
+		if w.stalls++; w.stalls > 2 || pc == callee {
 			return BadTable, false
 		}
 	default:
 		w.stalls = 0
 	}
-	w.regs, w.floor = next, sp
+	w.floor = sp
 	return 0, true
 }
 

@@ -62,7 +62,12 @@ func FileTable(a *Arch, f *object.File) *Table {
 func JITTable(addr uint64, code, ehFrame []byte) *Table {
 	if len(ehFrame) > 0 {
 		// The code is not needed, and CPython does not dump the real one.
-		return &Table{ehFrame: section{addr + uint64(len(code)+7)&^7, ehFrame}}
+		frames := frameSection{section: section{addr + uint64(len(code)+7)&^7, ehFrame}, eh: true}
+		// Some runtimes assume another place for the section.
+		if frames.scan(); len(frames.index) > 0 && frames.index[0].vaddr-addr >= uint64(len(code)) {
+			frames.addr += addr - frames.index[0].vaddr
+		}
+		return &Table{ehFrame: frames.section}
 	}
 	return &Table{generated: true, code: func(buf []byte, at uint64) bool {
 		return at-addr < uint64(len(code)) && copy(buf, code[at-addr:]) == len(buf)
@@ -80,16 +85,16 @@ func (p place) rule(a *Arch) *rule {
 		return r
 	}
 	// A trampoline follows no call, so r may belong to the function before it.
-	if p.isSigreturn(a) {
+	// Reading the code for each leaf that has an entry would be slow.
+	if (p.returned || r == nil || r.exprs == nil) && p.isSigreturn(a) {
 		return sigreturnRule(a)
 	}
-	if r == nil {
-		r = p.codeRule(a)
-	} else if a == ARM64 {
-		r = p.mendResolver(r)
+	switch {
+	case r == nil:
+		return p.codeRule(a)
+	case a == ARM64:
+		return p.mendResolver(r)
 	}
-	// The return address of a thread's first function is often made up.
-	r.noCall = p.returned && r.kind != outermost && !p.table.generated && !p.mayEndCall(a)
 	return r
 }
 

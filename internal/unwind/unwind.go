@@ -15,7 +15,11 @@ import "encoding/binary"
 type Unwinder struct {
 	arch  *Arch
 	rules map[place]*rule
+	// recent is in front of rules, whose hashing would take a third of the time.
+	recent [1 << recentBits]*rule
 }
+
+const recentBits = 13
 
 // New returns an Unwinder for stacks of the given architecture.
 func New(arch *Arch) *Unwinder {
@@ -94,7 +98,7 @@ func (u *Unwinder) Unwind(dst []Frame, space Space, regs *Regs, stack []byte) ([
 		}
 		frame, r = u.caller(space, frame, r.signed || w.guessed)
 		switch {
-		case w.guessed && (r == nil || r.noCall):
+		case w.guessed && (r == nil || !r.mayFollowCall(a)):
 			return dst, NoTable
 		case r == nil:
 			return dst, BadTable
@@ -114,7 +118,7 @@ func (u *Unwinder) LeafCaller(space Space, pc uint64, regs *Regs) (uint64, bool)
 		return 0, false
 	}
 	frame, r := u.caller(space, Frame{lr, true}, r.signed)
-	return frame.PC, r != nil && !r.noCall
+	return frame.PC, r != nil && r.mayFollowCall(u.arch)
 }
 
 // caller returns the rule for f, first removing a pointer authentication code
@@ -156,14 +160,19 @@ func (u *Unwinder) rule(space Space, f Frame) *rule {
 		return &unknownCode
 	}
 	p := place{t, vaddr, f.Return}
-	r := u.rules[p]
-	if r == nil {
+	slot := &u.recent[vaddr*0x9e3779b97f4a7c15>>(64-recentBits)]
+	r := *slot
+	if r != nil && r.place == p {
+		return r
+	}
+	if r = u.rules[p]; r == nil {
 		if len(u.rules) >= maxRules {
 			clear(u.rules)
 		}
 		r = p.rule(u.arch)
-		u.rules[p] = r
+		r.place, u.rules[p] = p, r
 	}
+	*slot = r
 	return r
 }
 
@@ -176,14 +185,19 @@ type dump struct {
 	data []byte
 }
 
+// word is a load of 8 bytes that the compiler can inline.
+func (d *dump) word(addr uint64) (uint64, bool) {
+	if off := addr - d.base; off < uint64(len(d.data)) && len(d.data[off:]) >= 8 {
+		return binary.LittleEndian.Uint64(d.data[off:]), true
+	}
+	return 0, false
+}
+
 // load reads a value of up to 8 bytes.
 func (d *dump) load(addr uint64, size int) (uint64, bool) {
 	off := addr - d.base
 	if n := uint64(len(d.data)); off > n || n-off < uint64(size) {
 		return 0, false
-	}
-	if size == 8 {
-		return binary.LittleEndian.Uint64(d.data[off:]), true
 	}
 	var b [8]byte
 	copy(b[:size], d.data[off:])

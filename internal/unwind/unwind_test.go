@@ -137,6 +137,10 @@ func TestSignalOnAnotherStack(t *testing.T) {
 	if want := []Frame{{PC: 0x1010}, {PC: trampoline}, {PC: interrupted}}; !slices.Equal(got, want) || end != OtherStack {
 		t.Errorf("got %v (%v), want %v (%v)", got, end, want, OtherStack)
 	}
+	got, _ = New(AMD64).Unwind(nil, text(table), amd64Regs(trampoline+9, 0), words(stack[1:]...))
+	if want := []Frame{{PC: trampoline + 9}, {PC: interrupted}}; !slices.Equal(got, want) {
+		t.Errorf("inside the system call: got %v, want %v", got, want)
+	}
 }
 
 func TestExpressions(t *testing.T) {
@@ -176,6 +180,7 @@ func TestJITTable(t *testing.T) {
 	const addr = 0x2000
 	for _, table := range []*Table{
 		JITTable(addr, make([]byte, 8), unhex(cpythonUnwinding)),
+		JITTable(addr, make([]byte, 8), unhex(strings.Replace(cpythonUnwinding, "d8ffffff", "d0ffffff", 1))),
 		JITTable(addr, unhex("55 4889e5 ffd1 5d c3"), nil),
 	} {
 		for off, want := range map[uint64]uint64{0: 0x5000, 1: 0x5001, 4: 0x5003, 6: 0x5003, 7: 0x5000} {
