@@ -371,6 +371,22 @@ func TestDamagedJitdumpGivesOneWarning(t *testing.T) {
 	}.check(t)
 }
 
+func TestOddJitdumpHeaders(t *testing.T) {
+	for name, patch := range map[string]map[int]byte{
+		"version 2, size 8": {4: 2, 8: 8},
+		"flags 0xa70000ff":  {32: 0xff, 35: 0xa7},
+	} {
+		files := dumpFile(t, fx.Load(2*ms, arena, 16, "first"), fx.Load(4*ms, arena, 16, "second"))
+		for offset, b := range patch {
+			files[dumpPath][offset] = b
+		}
+		scene{
+			files: files, records: jitRun(hit(3*ms, arena), hit(5*ms, arena)),
+			want: []string{"first", "second"}, warnings: []string{name},
+		}.check(t)
+	}
+}
+
 func TestJITDirFindsMovedFiles(t *testing.T) {
 	records := jitRun(hit(3*ms, arena), hit(3*ms, arena+0x100))
 	scene{records: records, want: []string{"?no-jit-file", "?no-jit-file"}, warnings: []string{dumpPath + ": process 7 mapped this jitdump"}}.check(t)

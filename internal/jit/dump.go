@@ -79,6 +79,7 @@ func (d *dump) start() {
 	if d.err == nil {
 		d.header = d.reader.Header()
 		d.clock = newClock(t, d.header.Ticks)
+		d.scan.odd = d.oddHeader()
 		d.read()
 	}
 	if !t.Live {
@@ -148,6 +149,8 @@ func (d *dump) finish() {
 		t.Warn(Damaged, d.dso.Path, d.err)
 	case problem != nil:
 		t.Warn(Damaged, d.dso.Path, problem)
+	case d.scan.odd != nil:
+		t.Warn(Doubtful, d.dso.Path, d.scan.odd)
 	case d.scan.broken > 0:
 		t.Warn(Doubtful, d.dso.Path, fmt.Errorf("%d line tables are broken, the first at offset %#x; their functions keep their names, but have no lines", d.scan.broken, d.scan.firstBroken))
 	}

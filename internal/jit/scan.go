@@ -17,6 +17,7 @@ type scanner struct {
 
 	byIndex map[uint64]int32 // each function's latest entry; nil until a move needs it
 
+	odd       error // what is unusual about the header
 	torn      int   // the number of stretches skipped
 	firstTorn int64 // the offset of the first
 	tail      error // why reading stopped before the end
@@ -127,6 +128,21 @@ func (d *dump) append(e entry) {
 		d.scan.byIndex[e.index] = int32(len(d.entries))
 	}
 	d.entries = append(d.entries, e)
+}
+
+// oddHeader describes a header that the reader accepts and perf refuses, as
+// Mono and LLVM's ORC have written. It returns nil for a regular one.
+func (d *dump) oddHeader() error {
+	var b [40]byte
+	if n, _ := d.file.ReadAt(b[:], 0); n < len(b) {
+		return nil
+	}
+	order := d.header.ByteOrder
+	version, size, flags := order.Uint32(b[4:]), order.Uint32(b[8:]), order.Uint64(b[32:])
+	if version == 1 && int(size) >= len(b) && flags <= 1 {
+		return nil
+	}
+	return fmt.Errorf("odd header (version %d, size %d, flags %#x); read as version 1", version, size, flags)
 }
 
 // problem describes the damage found so far, or returns nil.
