@@ -1,7 +1,6 @@
 package symbolize
 
 import (
-	"errors"
 	"strconv"
 	"strings"
 
@@ -100,61 +99,4 @@ func (u *speUnits) of(cpu int) speUnit {
 		return unit
 	}
 	return u.common
-}
-
-// speThreads tells which thread an SPE record belongs to.
-type speThreads struct {
-	running map[int]threadID // by CPU, as of the last record noted
-	warned  bool
-}
-
-type threadID struct{ pid, tid int }
-
-// note follows the records that put a thread on a CPU or take it off.
-func (t *speThreads) note(rec perfdata.Record) {
-	h := rec.Header()
-	now := threadID{h.PID, h.TID}
-	switch rec := rec.(type) {
-	case *perfdata.ItraceStart:
-		// The only word of a thread that was running when tracing began.
-	case *perfdata.Switch:
-		if rec.Out {
-			now = threadID{rec.OtherPID, rec.OtherTID}
-		}
-	case *perfdata.Lost:
-		now = threadID{-1, -1} // a switch may be among the losses
-	default:
-		return
-	}
-	if h.CPU >= 0 {
-		t.running[h.CPU] = now
-	}
-}
-
-var errZeroContext = errors.New("the SPE trace has CONTEXT packets that hold 0, because the kernel writes " +
-	"a thread's ID there only at a context switch and only with CONFIG_PID_IN_CONTEXTIDR; " +
-	"their threads come from the switch records or the trace buffer, or are unknown")
-
-// assign sets the thread of s, whose trace buffer belongs to bufferTID. A PID
-// of -1 leaves the process to be found from the thread.
-func (t *speThreads) assign(s *speSample, bufferTID int, w *warner) {
-	op := &s.spe
-	if op.Has&armspe.HasContext != 0 && op.Context == 0 && !t.warned {
-		t.warned = true
-		w.add(WarnTrace, "", errZeroContext)
-	}
-	on, switched := t.running[s.CPU]
-	// Without its time, a record cannot be placed among the switches. The idle
-	// thread never runs user code.
-	switched = switched && s.Time != 0 && (on.tid > 0 || on.tid == 0 && op.EL != 0)
-	switch context := int(int32(op.Context)); {
-	case switched && (context <= 0 || context == on.tid):
-		s.PID, s.TID = on.pid, on.tid
-	case context > 0:
-		s.PID, s.TID = -1, context
-	case bufferTID > 0:
-		s.PID, s.TID = -1, bufferTID
-	default:
-		s.PID, s.TID = -1, -1
-	}
 }

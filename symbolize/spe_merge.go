@@ -93,7 +93,7 @@ func (m *speSource) start(info *perfdata.AuxtraceInfo) error {
 		return errors.New("symbolize: the SPE trace belongs to no event")
 	}
 	m.units = parseSPEInfo(info.Priv, m.r.Info())
-	m.traces, m.threads.running = make(map[int]*speTrace), make(map[int]threadID)
+	m.traces, m.threads.running = make(map[int]*speTrace), make(map[int]turn)
 	if m.reopen == nil {
 		return nil
 	}
@@ -303,7 +303,7 @@ func (m *speSource) finish() {
 		w.add(WarnTrace, "", fmt.Errorf("%d SPE records have no time, so they are named from mappings that may have changed since; record with ts_enable=1", untimed))
 	}
 	if m.late > 0 {
-		w.add(WarnOrder, "", fmt.Errorf("%d SPE records came too late to be put in time order, so their threads may be wrong; save the stream and read the file", m.late))
+		w.add(WarnOrder, "", fmt.Errorf("%d SPE records came too late to be put in time order, so their names may be wrong; save the stream and read the file", m.late))
 	}
 }
 
