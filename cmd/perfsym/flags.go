@@ -92,7 +92,9 @@ func filterFlags(cmd *cobra.Command, s *filter.Filter) {
 	f.Var(&s.CPUs, "cpu", "only these CPUs; needs perf record -a or --sample-cpu")
 	f.Var(&s.Events, "event", "only these events, as in cycles,instructions")
 	f.Var(&s.Times, "time", "only this time, in seconds as script prints them; +1,+2.5 counts from the first sample")
-	for _, name := range []string{"pid", "tid", "comm", "cpu", "event", "time"} {
+	f.Func("spe-event", "only Arm SPE samples with one of these `EVENTS`, as in cache-miss,tlb-miss,mispredict", s.SPE.AddEvents)
+	f.BoolVar(&s.SPE.Latency, "spe-latency", false, "only Arm SPE samples, each weighed by its latency in cycles")
+	for _, name := range []string{"pid", "tid", "comm", "cpu", "event", "time", "spe-event"} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions))
 	}
 }

@@ -29,6 +29,7 @@ recordings are merged.`,
 		o.NoInline = j.Symbols.NoInline
 		j.Symbols.NoLines = j.Symbols.NoLines || o.NoInline
 		j.OneEvent = true
+		o.Period = o.Period || j.Filter.SPE.Latency
 		return j.Run(cmd.Context(), func(src symbolize.Source) error {
 			return out.write(j.Inputs, func(w io.Writer) error { return export.Folded(w, src, &o) })
 		})

@@ -19,11 +19,12 @@ type Filter struct {
 	Comms            []string
 	Events           EventNames // see [events.Matches]
 	Times            Times
+	SPE              SPE
 }
 
 // Empty reports whether f passes all samples.
 func (f *Filter) Empty() bool {
-	return len(f.PIDs)+len(f.TIDs)+len(f.CPUs)+len(f.Comms)+len(f.Events)+len(f.Times) == 0
+	return len(f.PIDs)+len(f.TIDs)+len(f.CPUs)+len(f.Comms)+len(f.Events)+len(f.Times) == 0 && f.SPE == SPE{}
 }
 
 // Apply returns a source of those samples of src that f passes. Its Info lists
@@ -32,7 +33,11 @@ func (f *Filter) Apply(src symbolize.Source) symbolize.Source {
 	if f.Empty() {
 		return src
 	}
-	return &source{Filter: *f, src: src, chosen: make(map[*perfdata.Event]bool)}
+	src = &source{Filter: *f, src: src, chosen: make(map[*perfdata.Event]bool)}
+	if f.SPE != (SPE{}) {
+		src = &speSource{Source: src, SPE: f.SPE}
+	}
+	return src
 }
 
 type source struct {

@@ -122,7 +122,7 @@ func (m *merger) Next() (*symbolize.Sample, error) {
 	m.batch = m.batch[1:]
 	m.sample = symbolize.Sample{
 		Event: s.Event, Thread: s.Thread, CPU: s.CPU, Time: s.Time, Period: s.Period,
-		Leaf: s.Stack.Frames[0], Stack: s.Stack,
+		Leaf: s.Stack.Frames[0], Stack: s.Stack, SPE: s.SPE,
 	}
 	return &m.sample, nil
 }

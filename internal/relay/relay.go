@@ -19,11 +19,16 @@ type Sample struct {
 	Stack        *symbolize.Stack
 	Time, Period uint64
 	CPU          int
+	SPE          *symbolize.SPE
 }
 
 // Keep returns the lasting part of s.
 func Keep(s *symbolize.Sample) Sample {
-	return Sample{Event: s.Event, Thread: s.Thread, Stack: s.Stack, Time: s.Time, Period: s.Period, CPU: s.CPU}
+	kept := Sample{Event: s.Event, Thread: s.Thread, Stack: s.Stack, Time: s.Time, Period: s.Period, CPU: s.CPU}
+	if s.SPE != nil {
+		kept.SPE = new(*s.SPE)
+	}
+	return kept
 }
 
 // A Sink receives samples. Its functions are called one at a time.

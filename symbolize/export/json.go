@@ -30,6 +30,7 @@ type JSONOptions struct {
 //	symbol           the enclosing function, never an inlined one
 //	reason           in place of symbol: a [symbolize.Reason], as text
 //	file, line       the innermost source position, where known
+//	spe              the details of an Arm SPE sample; see docs/arm-spe.md
 //	truncated        true if the stack is known to have had more frames
 //	stack            the frames, innermost first; never empty
 //
@@ -57,6 +58,9 @@ func (j *jsonWriter) write(s *relay.Sample) {
 	b = strconv.AppendInt(append(b, `,"cpu":`...), int64(s.CPU), 10)
 	b = strconv.AppendUint(append(b, `,"period":`...), s.Period, 10)
 	b = append(append(b, ','), j.leaves.get(stack[0])...)
+	if s.SPE != nil {
+		b = appendJSONSPE(b, s.SPE)
+	}
 	if s.Stack.Truncated {
 		b = append(b, `,"truncated":true`...)
 	}

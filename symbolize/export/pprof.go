@@ -33,7 +33,8 @@ type Flavor int
 const (
 	// Standard has two sample types for each event: NAME_sample, a count, and
 	// NAME_event, the sum of the periods. The default is the latter of the first
-	// event that has samples. Samples have the labels pid, tid and comm.
+	// event that has samples. Samples have the labels pid, tid and comm, and
+	// those of an Arm SPE trace one more for each detail.
 	Standard Flavor = iota
 
 	// PGO is for "go build -pgo". It has one event, chosen as by [Folded], in
@@ -156,7 +157,11 @@ func (p *profiler) add(samples []relay.Sample) error {
 		for p.Flavor == PGO && len(frames) > 1 && frames[0].Mode == perfdata.ModeKernel {
 			frames = frames[1:]
 		}
-		w := p.sample(s.Event, s.Thread, frames)
+		labels := p.labelsOf(s.Thread)
+		if s.SPE != nil && !p.NoLabels {
+			labels = p.withSPELabels(labels, s.SPE)
+		}
+		w := p.sample(s.Event, labels, frames)
 		w.count++
 		w.period += s.Period
 	}
@@ -164,9 +169,9 @@ func (p *profiler) add(samples []relay.Sample) error {
 }
 
 // sample returns the weight of the profile's sample with the given properties.
-func (p *profiler) sample(e *perfdata.Event, t *maps.Thread, frames []*symbolize.Frame) *weight {
+func (p *profiler) sample(e *perfdata.Event, labels int, frames []*symbolize.Frame) *weight {
 	key := binary.AppendUvarint(p.key[:0], uint64(p.events.Number(e)))
-	key = binary.AppendUvarint(key, uint64(p.labelsOf(t)))
+	key = binary.AppendUvarint(key, uint64(labels))
 	for _, f := range frames {
 		id, ok := p.frames.Get(f)
 		if !ok {
@@ -187,7 +192,7 @@ func (p *profiler) addLost(n int64) {
 		return
 	}
 	lost := &symbolize.Frame{Map: &maps.Map{Size: 1, DSO: &maps.DSO{Path: "[lost]", Kind: maps.Anon}}}
-	p.sample(p.events.First[p.defaultEvent(order)], new(maps.Thread), []*symbolize.Frame{lost}).count += uint64(n)
+	p.sample(p.events.First[p.defaultEvent(order)], p.labelsOf(new(maps.Thread)), []*symbolize.Frame{lost}).count += uint64(n)
 }
 
 // labelsOf returns the number of the encoded labels of t.
