@@ -3,6 +3,7 @@ package symbolize
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -34,6 +35,10 @@ func WriteArchive(ctx context.Context, w io.Writer, name string, o *Options) (Su
 	if fi, err := os.Stat(name); err == nil && !fi.IsDir() && !fi.Mode().IsRegular() {
 		return Summary{}, fmt.Errorf("symbolize: %s can be read only once; save the recording to a file first", name)
 	}
+	if a, _ := archive.Open(ctx, name); a != nil {
+		a.Close()
+		return Summary{}, errors.New("symbolize: the input is an archive already")
+	}
 	open := func(o *perfdata.Options) (*perfdata.Reader, error) { return perfdata.Open(name, o) }
 	data, err := open(nil)
 	if err != nil {
@@ -54,16 +59,35 @@ func WriteArchive(ctx context.Context, w io.Writer, name string, o *Options) (Su
 	if err := out.AddRecording(name); err != nil {
 		return Summary{}, err
 	}
+	r.records = markerWatch{r.records, tree}
 	for _, err := range r.All() {
 		if err != nil {
 			return Summary{}, err
 		}
 	}
+	h.bindListed()
 	p := packer{host: h, out: out, entries: make(map[fileKey]string)}
 	if err := cmp.Or(tree.err, p.addAll()); err != nil {
 		return Summary{}, err
 	}
 	return r.Summary(), out.Close()
+}
+
+// A markerWatch adds to an archive every jitdump that the recording points at,
+// also those without samples, which an injector may be asked for.
+type markerWatch struct {
+	recordSource
+	tree *copyingTree
+}
+
+func (w markerWatch) Next() (perfdata.Record, error) {
+	rec, err := w.recordSource.Next()
+	if m, ok := rec.(*perfdata.Mmap); ok && jit.IsMarker(m.Path) {
+		if f, err := rootfs.Open(w.tree, strings.TrimSuffix(m.Path, deletedSuffix)); err == nil {
+			f.Close()
+		}
+	}
+	return rec, err
 }
 
 // A contextWriter stops writing when its context ends.

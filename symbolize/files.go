@@ -19,8 +19,7 @@ type File struct {
 	// debug file was, if anywhere. They are text for people, most often paths.
 	Found, Debug string
 
-	Reason Reason // why Found is empty
-	Advice string // the cause in words, and the next step
+	Reason Reason // why Found is empty; a Warning says more
 }
 
 // Files looks for the files that have a build ID in the recording's header, and
@@ -28,6 +27,17 @@ type File struct {
 // The kernel comes first, then the rest by path. Call it before Close.
 func (r *Reader) Files() []File {
 	h := r.frames.host
+	h.bindListed()
+	var files []File
+	for _, bind := range h.usedBindings() {
+		files = append(files, h.describe(bind))
+	}
+	return slices.Compact(files)
+}
+
+// bindListed looks for the files in the table of build IDs that no sample has
+// led to.
+func (h *host) bindListed() {
 	ids := h.table()
 	bound := make(map[string]bool)
 	for dso := range h.bindings {
@@ -45,14 +55,9 @@ func (r *Reader) Files() []File {
 			h.bind(-1, &perfmaps.Map{Start: 1 << 32, DSO: dso})
 		}
 	}
-	if h.kernelID() != "" {
-		h.vmlinux()
+	if h.kernelID() != "" && h.vmlinux().entry == nil {
+		h.list()
 	}
-	var files []File
-	for _, bind := range h.usedBindings() {
-		files = append(files, h.describe(bind))
-	}
-	return slices.Compact(files)
 }
 
 func (h *host) describe(bind *binding) File {
@@ -76,7 +81,7 @@ func (h *host) describe(bind *binding) File {
 		why = h.kernelMiss()
 	}
 	if f.Found == "" {
-		f.Reason, f.Advice = why.reason, why.text
+		f.Reason = why.reason
 	}
 	return f
 }

@@ -59,15 +59,27 @@ func (a *app) inputFlags(cmd *cobra.Command, inputs *[]string, many bool) {
 // symbolFlags gives cmd the flags that say where names come from.
 func symbolFlags(cmd *cobra.Command, s *job.Symbols) {
 	f := cmd.Flags()
-	jitFlags(cmd, s)
-	f.StringArrayVar(&s.DebugDirs, "debug-dir", nil, "also look for debug files in `DIR`; may be repeated")
-	f.StringVar(&s.Kallsyms, "kallsyms", "", "take kernel symbols from `FILE`, a copy of /proc/kallsyms")
-	f.StringVar(&s.Vmlinux, "vmlinux", "", "take kernel symbols and lines from `FILE`")
-	f.BoolVar(&s.Debuginfod, "debuginfod", false, "fetch missing files from the servers in $DEBUGINFOD_URLS")
+	fileFlags(cmd, s)
 	f.BoolVar(&s.NoInline, "no-inline", false, "leave inlined calls out of stacks")
 	f.BoolVar(&s.NoLines, "no-lines", false, "read no line tables: no source positions and no inlined calls")
 	f.BoolVar(&s.NoDemangle, "no-demangle", false, "keep C++ and Rust names as the linker has them")
 	f.BoolVar(&s.MergeTiers, "merge-tiers", false, "give all compilation tiers of a JIT function one name")
+}
+
+// fileFlags gives cmd those of the symbol flags that say where files are.
+func fileFlags(cmd *cobra.Command, s *job.Symbols) {
+	jitFlags(cmd, s)
+	debugFileFlags(cmd, s)
+	f := cmd.Flags()
+	f.StringVar(&s.Kallsyms, "kallsyms", "", "take kernel symbols from `FILE`, a copy of /proc/kallsyms")
+	f.StringVar(&s.Vmlinux, "vmlinux", "", "take kernel symbols and lines from `FILE`")
+}
+
+// debugFileFlags gives cmd those of the symbol flags that say where debug files are.
+func debugFileFlags(cmd *cobra.Command, s *job.Symbols) {
+	f := cmd.Flags()
+	f.StringArrayVar(&s.DebugDirs, "debug-dir", nil, "also look for debug files in `DIR`; may be repeated")
+	f.BoolVar(&s.Debuginfod, "debuginfod", false, "fetch missing files from the servers in $DEBUGINFOD_URLS")
 	cobra.CheckErr(cmd.MarkFlagDirname("debug-dir"))
 }
 

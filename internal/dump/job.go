@@ -24,8 +24,13 @@ type Job struct {
 func (j *Job) Run(ctx context.Context, w io.Writer, input string) error {
 	o := &perfdata.Options{FileOrder: !j.TimeOrder}
 	var r *perfdata.Reader
-	var err error
-	if s := job.OpenStream(ctx, input, j.Stdin); s != nil {
+	a, err := job.OpenArchive(ctx, input, j.Stdin)
+	if err != nil {
+		return err
+	} else if a != nil {
+		defer a.Close()
+		r, err = a.Recording(o)
+	} else if s := job.OpenStream(ctx, input, j.Stdin); s != nil {
 		defer s.Close()
 		ctx = s.Context()
 		r, err = perfdata.NewReader(s, o)

@@ -21,6 +21,7 @@ const (
 
 var (
 	briefStyle = []demangle.Option{demangle.NoParams, demangle.MaxLength(maxDemangledLog)}
+	gnuStyle   = []demangle.Option{demangle.MaxLength(maxDemangledLog)}
 	fullStyle  = []demangle.Option{demangle.LLVMStyle, demangle.MaxLength(maxDemangledLog)}
 )
 
@@ -38,9 +39,19 @@ func (f *File) display(mangled string) string {
 // Demangle returns a linkage name as perf shows it.
 func Demangle(name string) string { return demangled(name, false) }
 
+// DemangleGNU returns a linkage name as GNU addr2line shows it.
+func DemangleGNU(name string) string { return demangledAs(name, true, gnuStyle) }
+
 // demangled returns name as perf shows it or, with full set, with the
 // parameters and suffixes that llvm-symbolizer shows.
-func demangled(name string, full bool) (out string) {
+func demangled(name string, full bool) string {
+	if full {
+		return demangledAs(name, true, fullStyle)
+	}
+	return demangledAs(name, false, briefStyle)
+}
+
+func demangledAs(name string, full bool, style []demangle.Option) (out string) {
 	if len(name) > maxMangled {
 		return name
 	}
@@ -60,9 +71,9 @@ func demangled(name string, full bool) (out string) {
 	if s, ok := rustname.Demangle(base); ok {
 		return s
 	}
-	style, suffix := briefStyle, ""
+	var suffix string
 	if full {
-		style, suffix = fullStyle, name[len(base):]
+		suffix = name[len(base):]
 	}
 	s, err := demangle.ToString(base, style...)
 	if err != nil || s == "" {

@@ -75,7 +75,11 @@ func All(r io.Reader, limit int64) (data []byte, packed bool, err error) {
 		return nil, packed, err
 	}
 	defer contents.Close()
-	if data, err = io.ReadAll(io.LimitReader(contents, limit+1)); err != nil {
+	data, err = io.ReadAll(io.LimitReader(contents, limit+1))
+	if err == nil && len(data) == 0 {
+		err = io.ErrUnexpectedEOF // the xz decoder takes a cut block header for the end
+	}
+	if err != nil {
 		return nil, true, fmt.Errorf("decompressing, after %d bytes: %w", len(data), err)
 	}
 	if int64(len(data)) > limit {

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/perfsym/perfsym/internal/addr2line"
+	"github.com/perfsym/perfsym/internal/job"
+)
+
+func init() { commands = append(commands, addr2lineCommand) }
+
+func addr2lineCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "addr2line [ADDRESS...]",
+		Short: "Turn addresses of a file into source lines, as GNU addr2line does",
+		Long: `Addr2line takes the flags of GNU addr2line and prints its format. Addresses are
+hexadecimal link-time addresses. Without any, it reads them from standard input
+and answers each line at once.`,
+		Example: `  perfsym addr2line -e ./server -f -i -C 0x401136
+  perfsym addr2line -afi -e ./server < addresses.txt`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var o addr2line.Options
+	var symbols job.Symbols
+	f := cmd.Flags()
+	f.StringVarP(&o.Exe, "exe", "e", "a.out", "look up addresses in `FILE`")
+	f.BoolVarP(&o.Addresses, "addresses", "a", false, "print each address before its answer")
+	f.BoolVarP(&o.Functions, "functions", "f", false, "print function names")
+	f.BoolVarP(&o.Inlines, "inlines", "i", false, "also print the calls that the code was inlined into")
+	f.BoolVarP(&o.Demangle, "demangle", "C", false, "demangle C++ and Rust names")
+	f.BoolVarP(&o.Basenames, "basenames", "s", false, "leave directories out of file names")
+	f.BoolVarP(&o.Pretty, "pretty-print", "p", false, "print each position on one line")
+	debugFileFlags(cmd, &symbols)
+	cmd.RunE = func(cmd *cobra.Command, addrs []string) error {
+		so, err := symbols.Options(a.console)
+		if err != nil {
+			return err
+		}
+		stdin := a.stdin
+		if stream := job.OpenStream(cmd.Context(), "-", stdin); stream != nil {
+			defer stream.Close()
+			stdin = stream
+		}
+		return addr2line.Run(cmd.Context(), a.stdout, stdin, addrs, o, *so)
+	}
+	return cmd
+}

@@ -1,0 +1,75 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/perfsym/perfsym/internal/archive"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize"
+)
+
+// OpenArchive opens an input, a file name or "-" for stdin, if it is an archive.
+// Otherwise it returns nil.
+func OpenArchive(ctx context.Context, input string, stdin io.Reader) (a *archive.Reader, err error) {
+	if input != "-" {
+		a, err = archive.Open(ctx, input)
+	} else if f, ok := stdin.(*os.File); ok && archive.Is(f) {
+		var fi os.FileInfo
+		if fi, err = f.Stat(); err == nil {
+			a, err = archive.NewReader(ctx, f, fi.Size())
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", Name(input), err)
+	}
+	return a, nil
+}
+
+// Archive bundles the job's one input into the named file, or into stdout if
+// the name is "-". Without a name, the archive goes beside the input.
+func (j *Job) Archive(ctx context.Context, output string, stdout io.Writer) error {
+	o, err := j.options()
+	if err != nil {
+		return err
+	}
+	o.Progress = func(p symbolize.Progress) { j.report(0, p) }
+	input := j.Inputs[0]
+	name, remove, err := j.rereadable(ctx, input)
+	if err != nil {
+		return err
+	}
+	defer remove()
+	switch {
+	case output != "":
+	case name != input:
+		output = "perf.data.zip"
+	default:
+		output = filepath.Clean(input) + ".zip"
+	}
+
+	var summary symbolize.Summary
+	err = Output(output, stdout, j.Inputs, func(w io.Writer) (err error) {
+		if f, ok := w.(*os.File); ok && output != "-" {
+			if fi, err := f.Stat(); err == nil && fi.Mode().IsRegular() {
+				_ = f.Chmod(0o600) // as private as perf.data, where the file system allows
+			}
+		}
+		if summary, err = symbolize.WriteArchive(ctx, w, name, o); err != nil {
+			return (&Recording{name: Name(input)}).blame(err)
+		}
+		return nil
+	})
+	j.Console.EndProgress()
+	if err != nil {
+		return err
+	}
+	j.summarize([]result{{info: new(perfdata.Info), summary: summary, events: []*perfdata.Event{{}}, counts: []int64{summary.Samples}}})
+	if output != "-" {
+		j.Console.Notef("wrote %s", output)
+	}
+	return nil
+}
