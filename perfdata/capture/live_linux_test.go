@@ -24,10 +24,9 @@ const spin = `i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done`
 
 func live(t *testing.T, o Options) (*Stream, *perfdata.Reader) {
 	t.Helper()
+	testenv.PerfEvents(t)
 	s, err := Start(t.Context(), &o)
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.ENOSYS) {
-		testenv.Missing(t, "cannot record here: %v", err)
-	} else if err != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { s.Close() })
