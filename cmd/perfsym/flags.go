@@ -1,13 +1,10 @@
 package main
 
 import (
-	"io"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/perfsym/perfsym/internal/console"
 	"github.com/perfsym/perfsym/internal/filter"
 	"github.com/perfsym/perfsym/internal/job"
 )
@@ -109,44 +106,4 @@ func filterFlags(cmd *cobra.Command, s *filter.Filter) {
 	for _, name := range []string{"pid", "tid", "comm", "cpu", "event", "time", "spe-event"} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions))
 	}
-}
-
-// An output is where a command's result goes.
-type output struct {
-	name   string // empty or "-" for standard output
-	stdout io.Writer
-}
-
-// outputFlag gives cmd the flag -o.
-func (a *app) outputFlag(cmd *cobra.Command) *output {
-	o := &output{stdout: a.stdout}
-	cmd.Flags().StringVarP(&o.name, "output", "o", "", "write to `FILE` instead of standard output")
-	return o
-}
-
-// write calls fill with the output. A file appears only if fill succeeds, and
-// may not be one of the inputs.
-func (o *output) write(inputs []string, fill func(io.Writer) error) error {
-	return job.Output(o.name, o.stdout, inputs, fill)
-}
-
-func (o *output) isStdout() bool { return o.name == "" || o.name == "-" }
-
-// screen describes the output, if it is a terminal.
-func (o *output) screen() console.Screen {
-	if !o.isStdout() {
-		return console.Screen{}
-	}
-	return console.ScreenOf(o.stdout)
-}
-
-// mayReachTerminal reports whether the output is a terminal, or a pipe to a
-// program such as a pager that may write to one.
-func (o *output) mayReachTerminal() bool {
-	f, ok := o.stdout.(*os.File)
-	if !o.isStdout() || !ok {
-		return false
-	}
-	fi, err := f.Stat()
-	return err != nil || fi.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0 || o.screen().Width > 0
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// grace is how long a pipe may take to end after an interrupt.
+// grace is how long the other end of a pipe may take after an interrupt.
 const grace = 2 * time.Second
 
 // A Stream reads a pipe in a way that can be interrupted.

@@ -13,7 +13,8 @@ import (
 	"github.com/perfsym/perfsym/symbolize"
 )
 
-// maxGaps is how many causes of unnamed frames a summary lists.
+// maxGaps is how many causes of unnamed frames a summary lists. After the
+// first, it lists none that is under a thousandth of the frames.
 const maxGaps = 5
 
 // summarize tells the user how much got names, and what to do about the rest.
@@ -67,19 +68,23 @@ func (j *Job) summarize(results []result) {
 		text += fmt.Sprintf(", %d lost", total.Lost)
 	}
 	c.Notef("%s; %s of frames named", text, share(total.Named, total.Frames))
-	for _, g := range total.Gaps[:min(len(total.Gaps), maxGaps)] {
+	shown := min(len(total.Gaps), maxGaps)
+	for shown > 1 && total.Gaps[shown-1].Frames < total.Frames/1000 {
+		shown--
+	}
+	for _, g := range total.Gaps[:shown] {
 		if g.Path != "" {
 			g.Advice = frames.FileName(g.Path) + ": " + g.Advice
 		}
 		c.Detailf("%6s  %s", share(g.Frames, total.Frames), g.Advice)
 	}
-	if len(total.Gaps) > maxGaps {
+	if len(total.Gaps) > shown {
 		var frames int64
-		for _, g := range total.Gaps[maxGaps:] {
+		for _, g := range total.Gaps[shown:] {
 			frames += g.Frames
 		}
 		c.Detailf("%6s  %s; \"perfsym script --json\" gives each frame's reason",
-			share(frames, total.Frames), console.Count(len(total.Gaps)-maxGaps, "smaller gap"))
+			share(frames, total.Frames), console.Count(len(total.Gaps)-shown, "smaller gap"))
 	}
 }
 
