@@ -121,7 +121,7 @@ func TestPerfReadsAnAttach(t *testing.T) {
 
 // startProcess starts cmd in a process group of its own, which ends with the
 // test, and returns its output.
-func startProcess(t *testing.T, cmd *exec.Cmd) *bufio.Reader {
+func startProcess(t testing.TB, cmd *exec.Cmd) *bufio.Reader {
 	t.Helper()
 	r, w, err := os.Pipe()
 	if err != nil {
