@@ -22,16 +22,15 @@ import (
 	"github.com/perfsym/perfsym/perfdata"
 )
 
-// This file makes the records for what was there before the recording began.
-
-// header returns the header of such a record. Its time is 0, so a reader
-// applies it before any sample.
+// header returns the header of a record that does not come from the kernel.
+// Its time is 0, so a reader applies it before any sample.
 func (r *recorder) header(mode perfdata.Mode, pid, tid int) perfdata.RecordHeader {
 	return perfdata.RecordHeader{Mode: mode, Event: r.events[0], PID: pid, TID: tid}
 }
 
 // writeHeader starts the stream with the events, the machine and its kernel.
 func (r *recorder) writeHeader() error {
+	r.aliases.init(r.events)
 	info := r.machineInfo()
 	var maps []*perfdata.Mmap
 	if slices.ContainsFunc(r.events, func(e *perfdata.Event) bool { return e.Attr.Flags&perfdata.AttrExcludeKernel == 0 }) {

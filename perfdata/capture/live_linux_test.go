@@ -193,3 +193,29 @@ func TestUnprivileged(t *testing.T) {
 		t.Errorf("got %v for the kernel alone", err)
 	}
 }
+
+func TestOverflowOfARealRingIsCounted(t *testing.T) {
+	cmd := exec.Command("sh", "-c", `read go; i=0; while [ $i -lt 50 ]; do sh -c true; i=$((i+1)); done`)
+	stdin, _ := cmd.StdinPipe()
+	s, r := live(t, Options{Cmd: cmd, Events: []string{"faults:u"}, Period: 1, RingSize: 1})
+	s.queue.mu.Lock() // stalls the recorder
+	stdin.Close()
+	err := cmd.Wait()
+	s.queue.mu.Unlock()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if strings.Contains(droppedNames(s), "read_format") {
+		t.Skip("this kernel does not count the last losses")
+	}
+	records := toEnd(t, s, r)
+	var want int64
+	for _, l := range only[*perfdata.Lost](records) {
+		want += int64(l.Count)
+	}
+	// The kernel's own count includes faults that it takes on the user's behalf.
+	usage := cmd.ProcessState.SysUsage().(*syscall.Rusage)
+	if samples, lost := s.Counts(); lost == 0 || lost != want || samples+lost < int64(usage.Minflt)/2 {
+		t.Errorf("%d samples and %d lost of about %d faults; the stream has %d lost", samples, lost, usage.Minflt, want)
+	}
+}

@@ -30,9 +30,10 @@ type recorder struct {
 	events  []*perfdata.Event
 	buffers []*buffer
 
-	out    *perfdata.Writer
-	ids    buildIDs
-	unsent int // rounds to end before a reader has seen every record
+	out     *perfdata.Writer
+	ids     buildIDs
+	aliases aliases
+	unsent  int // rounds to end before a reader has seen every record
 }
 
 // tick is the longest that a record waits in a ring. A ring that is half full
@@ -226,7 +227,7 @@ func (r *recorder) forward(record []byte) error {
 	// A reader that sorts by time holds a record until two rounds have ended,
 	// so one more follows even if the target falls idle.
 	r.unsent = 2
-	return r.out.WriteRaw(record)
+	return r.out.WriteRaw(r.aliases.apply(record))
 }
 
 func (r *recorder) finish() error {

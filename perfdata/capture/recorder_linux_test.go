@@ -230,3 +230,31 @@ func TestCancelAndCloseEndABlockedReadAndReleaseEverything(t *testing.T) {
 		}
 	}
 }
+
+// The IDs of an event are more than one record of the stream can hold.
+func TestAttachToManyThreadsOnManyCPUs(t *testing.T) {
+	const threads, cpus = 130, 64
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil || limit.Cur < 2*threads*cpus+1000 {
+		t.Skipf("only %d files may be open", limit.Cur)
+	}
+	m := newModel()
+	m.files("sys/devices/system/cpu/online", fmt.Sprint("0-", cpus-1))
+	for i := range threads {
+		m.files(fmt.Sprintf("proc/5000000/task/%d/comm", modelPID+i), "app\n")
+	}
+	s, r := m.record(t, Options{Events: []string{"cycles,instructions"}, RingSize: 1})
+	m.mu.Lock()
+	m.rings[0].put(perfdata.TypeSample, words(0x1000, pair(modelPID, modelPID), 1, m.lastID, 0, 1))
+	m.rings[0].put(perfdata.TypeLostSamples, words(1, pair(modelPID, modelPID), 2, m.lastID, 0))
+	m.mu.Unlock()
+	var got []string
+	for _, rec := range rest(t, s, r) {
+		if h := rec.Header(); h.Time != 0 && h.Event != nil {
+			got = append(got, fmt.Sprint(h.Type, " ", h.Event.Name))
+		}
+	}
+	if want := []string{"SAMPLE instructions", "LOST_SAMPLES instructions"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
