@@ -361,3 +361,42 @@ func BenchmarkSPE(b *testing.B) {
 		}
 	}
 }
+
+// FuzzSPE checks that cutting two traces into pieces changes no sample, in a
+// file or on a stream.
+func FuzzSPE(f *testing.F) {
+	f.Add(slices.Concat(fixture.SPERecord(5, 0x1000, fixture.SPEContext(0)...), fixture.SPERecord(30, speKernelPC, 0x43, 8)), fixture.SPERecord(0, 1), uint8(13))
+	f.Fuzz(func(t *testing.T, a, b []byte, size uint8) {
+		read := func(size int, stream bool) (samples []string) {
+			records := speStart(speSwitch(10, 0, 7, 7, false), speSwitch(20, 1, 8, 8, false))
+			for cpu, trace := range [][]byte{a, b} {
+				// The padding of the last piece must not depend on the cuts.
+				trace = append(slices.Clip(trace), make([]byte, 32)...)
+				for at := 0; at < len(trace); at += size {
+					records = append(records, fixture.Trace(cpu, at, trace[at:min(at+size, len(trace))]), new(perfdata.FinishedRound))
+				}
+			}
+			var in io.Reader = bytes.NewReader(fixture.Recording(t, fixture.SPEInfo(), records...))
+			if stream {
+				in = io.MultiReader(in)
+			}
+			r, err := NewReader(t.Context(), in, &Options{Root: fstest.MapFS{}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer r.Close()
+			for s, err := range r.All() {
+				if err != nil {
+					t.Fatal(err)
+				}
+				samples = append(samples, fmt.Sprint(s.CPU, s.Time, *s.SPE))
+			}
+			slices.Sort(samples)
+			return samples
+		}
+		want := read(1<<30, false)
+		if diff := cmp.Diff(want, read(1+int(size), false)) + cmp.Diff(want, read(1+int(size), true)); diff != "" {
+			t.Errorf("(-whole +pieces):\n%s", diff)
+		}
+	})
+}
