@@ -35,7 +35,7 @@ func (h *host) advice(dso *maps.DSO, r Reason) string {
 	if bind != nil && bind.miss.reason == r {
 		return bind.miss.text
 	}
-	return "the file is damaged; " + h.supplyAdvice(h.table().of(*dso))
+	return "the file is cut or damaged; replace it with a whole copy"
 }
 
 // supplyAdvice says how to supply a file, whose build ID may be unknown.

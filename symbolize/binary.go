@@ -2,6 +2,7 @@ package symbolize
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -181,6 +182,9 @@ func (b *binary) keepLines(vaddr uint64, lines []objfile.Line) {
 func cause(err error) error {
 	if e, ok := errors.AsType[*objfile.FormatError](err); ok && e.Section == "" && e.Offset == 0 {
 		return e.Err
+	}
+	if errors.Is(err, objfile.ErrMismatch) {
+		return cmp.Or(errors.Unwrap(err), err)
 	}
 	return err
 }
