@@ -128,6 +128,7 @@ func (r *Reader) addUnwound(task *replay.Task, s *perfdata.Sample, chain []pc) (
 	switch size := s.Event.Attr.SampleStackUser; {
 	case end == unwind.ShortDump && len(s.UserStack) >= int(size):
 		u.shortDumps, u.dumpSize = u.shortDumps+1, size
+	case len(s.UserStack) == 0, task.Before != nil: // the program is gone, by exit or exec
 	case end == unwind.NoTable, end == unwind.BadTable:
 		u.noTables++
 	}

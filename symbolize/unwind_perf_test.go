@@ -36,12 +36,16 @@ type unwoundStack struct {
 }
 
 func unwoundStacks(t *testing.T, name string) (stacks []unwoundStack, warnings []string) {
+	return unwoundWithin(t, name, 0)
+}
+
+func unwoundWithin(t *testing.T, name string, memory int64) (stacks []unwoundStack, warnings []string) {
 	warn := func(w symbolize.Warning) {
 		if w.Kind == symbolize.WarnStack {
 			warnings = append(warnings, w.String())
 		}
 	}
-	r, err := symbolize.Open(t.Context(), name, &symbolize.Options{SkipLines: true, Warn: warn})
+	r, err := symbolize.Open(t.Context(), name, &symbolize.Options{SkipLines: true, MemoryLimit: memory, Warn: warn})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -173,6 +177,9 @@ func TestUnwindIsTheSameOnAnyCores(t *testing.T) {
 	}
 	if !slices.EqualFunc(one, many, same) {
 		t.Error("one core and eight give different stacks")
+	}
+	if tight, _ := unwoundWithin(t, data, 100<<10); !slices.EqualFunc(one, tight, same) {
+		t.Error("a memory limit gives different stacks")
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 type unwindTables struct {
 	maps  map[*maps.Map]mappedTable
 	files map[*object.File]*unwind.Table
+	grown bool // a file was added since the last look at their size
 }
 
 // A mappedTable is the table of one map.
@@ -55,7 +56,20 @@ func (u *userStacks) walker(i int, h *host) *walker {
 }
 
 // ownWalker returns the walker of r's own goroutine, which may load tables.
-func (r *Reader) ownWalker() *walker { return r.user.walker(0, r.frames.host) }
+func (r *Reader) ownWalker() *walker {
+	// Tables and rules must not keep alive the files that the limit has dropped.
+	u := &r.user
+	if limit := r.sym.opts.MemoryLimit; limit > 0 && u.tables.grown {
+		var size int64
+		for f := range u.tables.files {
+			size += f.MemSize()
+		}
+		if u.tables.grown = false; size > limit {
+			u.tables, u.walkers = unwindTables{}, nil
+		}
+	}
+	return u.walker(0, r.frames.host)
+}
 
 // enter makes w the address space of a task at a time.
 func (w *walker) enter(task *replay.Task, time uint64) {
@@ -112,7 +126,7 @@ func (w *walker) search(addr uint64) (tableSpan, bool) {
 		return tableSpan{}, false
 	}
 	if w.tables.maps == nil || len(w.tables.maps) == maxMappedTables {
-		*w.tables = unwindTables{make(map[*maps.Map]mappedTable), make(map[*object.File]*unwind.Table)}
+		*w.tables = unwindTables{maps: make(map[*maps.Map]mappedTable), files: make(map[*object.File]*unwind.Table)}
 	}
 	if m.DSO.Kind == maps.JIT {
 		if fn == nil {
@@ -121,7 +135,7 @@ func (w *walker) search(addr uint64) (tableSpan, bool) {
 		t.table = jitTable(fn)
 	} else if f := w.host.object(w.task.Thread.PID, m); f != nil {
 		if w.tables.files[f] == nil {
-			w.tables.files[f] = unwind.FileTable(w.arch, f)
+			w.tables.files[f], w.tables.grown = unwind.FileTable(w.arch, f), true
 		}
 		t = mappedTable{w.tables.files[f], f}
 	}

@@ -62,8 +62,8 @@ func (p place) mendResolver(r *rule) *rule {
 	return r
 }
 
-// outsideFrame reports whether p is where a function that keeps a frame pointer
-// has not yet set it or has already restored it, and how much it has pushed.
+// outsideFrame reports whether p is where a function has not yet set its frame
+// pointer or is about to return, and how much it has pushed.
 func (p place) outsideFrame(a *Arch) (pushed int64, ok bool) {
 	if a == ARM64 {
 		return 0, p.has(0, "\xc0\x03\x5f\xd6") // ret
@@ -77,7 +77,8 @@ func (p place) outsideFrame(a *Arch) (pushed int64, ok bool) {
 			return 8, true
 		}
 	}
-	return 0, p.has(0, "\xc3") // ret
+	// glibc ends the table of clone before its system call: syscall; test %rax, %rax; jl
+	return 0, p.has(0, "\xc3") || p.has(-2, "\x0f\x05\x48\x85\xc0\x7c")
 }
 
 // mayEndCall reports whether p can be the last byte of a call instruction.

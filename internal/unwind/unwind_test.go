@@ -126,6 +126,14 @@ func TestGuessMustFollowCall(t *testing.T) {
 	}
 }
 
+func TestInsideClone(t *testing.T) {
+	table := JITTable(textStart, unhex("0f05 4885c0 7c00"), nil)
+	got, _ := New(AMD64).Unwind(nil, text(table), amd64Regs(textStart+2, 0), words(0x5000))
+	if want := []uint64{textStart + 2, 0x5000}; !slices.Equal(pcs(got), want) {
+		t.Errorf("got %v, want %#x", got, want)
+	}
+}
+
 func TestSignalOnAnotherStack(t *testing.T) {
 	const trampoline, interrupted = 0x3000, 0x1000
 	image := make([]byte, textEnd+16)
