@@ -86,6 +86,9 @@ func (v *variant) attr(o *Options, several bool) perfdata.Attr {
 
 	if o.CallGraph != NoCallGraph {
 		a.SampleType |= perfdata.SampleCallchain
+		// Newer kernels want privileges for their own frames, even if the
+		// event excludes them.
+		set(perfdata.AttrExcludeCallchainKernel, a.Flags&perfdata.AttrExcludeKernel != 0)
 	}
 	if o.CallGraph == DWARF {
 		a.Flags |= perfdata.AttrExcludeCallchainUser

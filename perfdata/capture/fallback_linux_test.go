@@ -55,7 +55,8 @@ var (
 )
 
 func paranoid2(a *perfdata.Attr, tid int) error {
-	if a.Flags&perfdata.AttrExcludeKernel == 0 || tid == -1 {
+	kernelFrames := a.SampleType&perfdata.SampleCallchain != 0 && a.Flags&perfdata.AttrExcludeCallchainKernel == 0
+	if a.Flags&perfdata.AttrExcludeKernel == 0 || kernelFrames || tid == -1 {
 		return unix.EACCES
 	}
 	return nil
@@ -101,7 +102,7 @@ func TestRefusalCostsOnlyTheFeatureRefused(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			m := newModel(tt.rules...)
-			s, r := m.record(t, Options{Events: []string{tt.event}})
+			s, r := m.record(t, Options{Events: []string{tt.event}, CallGraph: FramePointers})
 			opened := m.active()
 			if len(opened) != 4 {
 				t.Fatalf("%d events are on, want one for each of 4 CPUs", len(opened))

@@ -176,7 +176,7 @@ func TestUnprivileged(t *testing.T) {
 		t.Fatal(err)
 	}
 	cmd := exec.Command("sh", "-c", spin)
-	s, r := live(t, Options{Cmd: cmd, Events: []string{"cpu-clock"}, RingSize: maxRingSize})
+	s, r := live(t, Options{Cmd: cmd, Events: []string{"cpu-clock"}, CallGraph: FramePointers, RingSize: maxRingSize})
 	defer func() { _ = cmd.Wait() }()
 	modes := map[perfdata.Mode]int{}
 	for _, sample := range only[*perfdata.Sample](toEnd(t, s, r)) {
@@ -215,7 +215,7 @@ func TestOverflowOfARealRingIsCounted(t *testing.T) {
 	}
 	// The kernel's own count includes faults that it takes on the user's behalf.
 	usage := cmd.ProcessState.SysUsage().(*syscall.Rusage)
-	if samples, lost := s.Counts(); lost == 0 || lost != want || samples+lost < int64(usage.Minflt)/2 {
+	if samples, lost := s.Counts(); lost == 0 || lost != want || float64(samples+lost) < float64(usage.Minflt)/2 {
 		t.Errorf("%d samples and %d lost of about %d faults; the stream has %d lost", samples, lost, usage.Minflt, want)
 	}
 }
