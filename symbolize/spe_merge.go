@@ -296,7 +296,7 @@ func (m *speSource) finish() {
 	}
 	w := &m.r.warner
 	// A cut recording has a warning of its own, and is likely to cut a record.
-	if damaged > 0 && (m.err == io.EOF || damaged > 1) {
+	if damaged > 0 && (errors.Is(m.err, io.EOF) || damaged > 1) {
 		w.add(WarnDamage, "", fmt.Errorf("%d SPE records are cut or damaged", damaged))
 	}
 	if untimed > 0 {

@@ -101,7 +101,7 @@ func (t *speTrace) advance(clock *perfdata.TimeConv) error {
 			t.place(clock)
 			return nil
 		case err == nil:
-		case err != io.EOF && !t.cut:
+		case !errors.Is(err, io.EOF) && !t.cut:
 			return err
 		case len(t.pieces) == 1:
 			return nil

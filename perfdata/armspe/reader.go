@@ -10,6 +10,7 @@
 package armspe
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -68,7 +69,7 @@ var (
 func (r *Reader) Next() (*Record, error) {
 	for {
 		p, err := r.NextPacket()
-		if err == io.EOF && r.open {
+		if errors.Is(err, io.EOF) && r.open {
 			err = &FormatError{r.rec.Offset, errCutRecord}
 		}
 		if err != nil {
@@ -110,7 +111,7 @@ func (r *Reader) All() iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
 		for {
 			rec, err := r.Next()
-			if err == io.EOF || !yield(rec, err) || err != nil {
+			if errors.Is(err, io.EOF) || !yield(rec, err) || err != nil {
 				return
 			}
 		}
@@ -145,15 +146,15 @@ func (r *Reader) fill() error {
 	for empty := 0; r.err == nil; empty++ {
 		n, err := r.src.Read(r.mem[kept:])
 		r.buf = r.mem[:kept+n]
-		if err != io.EOF {
+		if !errors.Is(err, io.EOF) {
 			r.err = err
 		}
 		switch {
 		case n > 0:
 			return nil
-		case err == io.EOF && kept > 0:
+		case errors.Is(err, io.EOF) && kept > 0:
 			return &FormatError{r.off, errCutPacket}
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return io.EOF
 		case err == nil && empty == 100:
 			r.err = io.ErrNoProgress

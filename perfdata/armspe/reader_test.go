@@ -240,7 +240,7 @@ func FuzzReader(f *testing.F) {
 		for r := NewReader(bytes.NewReader(in)); ; {
 			p, err := r.NextPacket()
 			if err != nil {
-				if (err == io.EOF) != (off == int64(len(in))) {
+				if errors.Is(err, io.EOF) != (off == int64(len(in))) {
 					t.Fatalf("%v at %d of %d bytes", err, off, len(in))
 				}
 				break

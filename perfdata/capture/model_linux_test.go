@@ -2,6 +2,7 @@ package capture
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"os"
 	"sync"
@@ -230,7 +231,7 @@ func rest(t *testing.T, s *Stream, r *perfdata.Reader) (records []perfdata.Recor
 	}
 	for {
 		rec, err := r.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return records
 		} else if err != nil {
 			t.Fatal(err)

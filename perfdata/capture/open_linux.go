@@ -116,7 +116,7 @@ func (r *recorder) openEvents() error {
 			fd, err := r.kernel.openEvent(&attr, tid, r.firstCPU(&v.event))
 			if err == nil {
 				return unix.Close(fd)
-			} else if err != unix.ESRCH {
+			} else if !errors.Is(err, unix.ESRCH) {
 				return err
 			}
 		}
@@ -161,7 +161,7 @@ func (r *recorder) openEverywhere(e *event, out *perfdata.Event, tids []int) err
 				continue
 			}
 			fd, err := r.kernel.openEvent(&out.Attr, tid, b.cpu)
-			if err == unix.ESRCH {
+			if errors.Is(err, unix.ESRCH) {
 				break
 			} else if err != nil {
 				return err
@@ -207,7 +207,7 @@ func (r *recorder) mapRings() error {
 	size := want
 	for err := r.mapEach(size); err != nil; err = r.mapEach(size) {
 		r.unmapRings()
-		if err != unix.EPERM && err != unix.ENOMEM {
+		if !errors.Is(err, unix.EPERM) && !errors.Is(err, unix.ENOMEM) {
 			return fmt.Errorf("capture: mapping a ring buffer: %w", err)
 		}
 		if size/2 < least {
