@@ -56,6 +56,7 @@ func WriteArchive(ctx context.Context, w io.Writer, name string, o *Options) (Su
 	defer r.Close()
 	h := r.frames.host
 	h.recordedIn(name)
+	h.archiving = true
 	if err := out.AddRecording(name); err != nil {
 		return Summary{}, err
 	}

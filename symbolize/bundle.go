@@ -72,17 +72,15 @@ func (a *bundle) file(dso maps.DSO) *archive.File {
 // locate gives bind the file that the archive has for it, or the reason why it
 // has none.
 func (a *bundle) locate(h *host, bind *binding) *binary {
-	f, id := a.file(bind.dso), h.table().of(bind.dso)
-	if bind.dso.Kind == maps.Kernel {
-		if id = h.kernelID(); h.sym.opts.Vmlinux != "" {
-			return nil
-		}
+	if bind.dso.Kind == maps.Kernel && h.sym.opts.Vmlinux != "" {
+		return nil
 	}
+	f := a.file(bind.dso)
 	if f.Entry == "" {
 		bind.miss = unarchived(f.Miss)
 		return nil
 	}
-	return h.search(bind, want{id: id}, slices.Values([]place{a.place(f.Entry)}))
+	return h.search(bind, want{id: bind.dso.BuildID}, slices.Values([]place{a.place(f.Entry)}))
 }
 
 // lists reports whether the archive's kallsyms describes a module.

@@ -29,6 +29,8 @@ type host struct {
 
 	// live says that the addresses are this machine's, as of now.
 	live bool
+	// archiving says that every binding will be needed at the end.
+	archiving bool
 	// dir is the recording's directory, if it is one.
 	dir string
 	// written is when the recording was last written; zero if unknown.
@@ -161,7 +163,7 @@ func (h *host) bind(pid int, m *maps.Map) *binding {
 	dso := h.identify(m)
 	bind := h.bindings[dso]
 	if bind == nil {
-		if len(h.bindings) == maxBindings {
+		if len(h.bindings) == maxBindings && !h.archiving {
 			clear(h.bindings)
 		}
 		bind = &binding{dso: dso, pid: pid}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/procmaps"
@@ -29,11 +30,27 @@ type want struct {
 }
 
 func (h *host) want(dso maps.DSO) want {
-	w := want{id: h.table().of(dso)}
-	if w.id == "" && h.local() {
-		w.inode = dso.Inode
+	id := h.table().of(dso)
+	if h.local() && (id == "" || dso.BuildID == "" && h.replacedMeanwhile(dso)) {
+		return want{inode: dso.Inode}
 	}
-	return w
+	return want{id: id}
+}
+
+// replacedMeanwhile reports whether another file took the path of dso during the
+// recording. perf reads the IDs for its table at the end, so it then lists the
+// successor's.
+func (h *host) replacedMeanwhile(dso maps.DSO) bool {
+	if h.written.IsZero() || dso.Inode == 0 {
+		return false
+	}
+	fi, err := rootfs.Host.Stat(rootfs.Name(dso.Path))
+	if err != nil || rootfs.Inode(fi) == dso.Inode || rootfs.Inode(fi) == 0 {
+		return false
+	}
+	const finishing = 2 * time.Second // for perf to write its header
+	info, age := h.info(), h.written.Sub(fi.ModTime())
+	return age >= 0 && age-finishing < time.Duration(info.LastSample-info.FirstSample)
 }
 
 // locate looks for the file of bind, and sets its entry or its miss.

@@ -156,6 +156,20 @@ func TestInodeStandsInForBuildID(t *testing.T) {
 	run(localInfo(), inode+1, "?changed-file", "not the one that was mapped")
 	run(foreign, inode+1, "f@src:1", "not from this machine")
 
+	// perf lists the ID of a file that replaced the mapped one while it recorded.
+	m := lib.mapped(libBase, path, "")
+	m.Inode = inode + 1
+	sc := scene{info: localInfo(), records: []perfdata.Record{listedID(path, lib.id), m, fixture.Sample(2, 1, libBase)}}
+	sc.info.FirstSample, sc.info.LastSample = 1, uint64(time.Hour)
+	sc.want, sc.warnings = []string{"?changed-file"}, []string{"not the one that was mapped"}
+	sc.checkOnDisk(t)
+	// An older file with that ID is a copy of the mapped one, as in a container.
+	if err := os.Chtimes(path, time.Time{}, time.Now().Add(-2*time.Hour)); err != nil {
+		t.Fatal(err)
+	}
+	sc.want, sc.warnings = []string{"f@src:1"}, nil
+	sc.checkOnDisk(t)
+
 	// A linker's new output often gets the inode of the old.
 	later := time.Now().Add(time.Hour)
 	if err := os.Chtimes(path, later, later); err != nil {

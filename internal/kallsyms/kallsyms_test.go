@@ -111,6 +111,28 @@ func TestAddresses(t *testing.T) {
 	}
 }
 
+func TestWriteKeepsTheTable(t *testing.T) {
+	var text bytes.Buffer
+	table, err := kallsyms.Parse(strings.NewReader(list))
+	if err == nil {
+		err = table.Write(&text)
+	}
+	if err == nil {
+		table, err = kallsyms.Parse(&text)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for addr, want := range want {
+		if got, _ := table.Find(addr); got != want {
+			t.Errorf("Find(%#x) = %+v, want %+v", addr, got, want)
+		}
+	}
+	if got, want := table.ModuleEnd("ext4"), uint64(0xffffffffc0004000); got != want {
+		t.Errorf("ModuleEnd = %#x, want %#x", got, want)
+	}
+}
+
 func TestHidden(t *testing.T) {
 	for _, text := range []string{
 		"0000000000000000 T _text\n0000000000000000 t f\t[ext4]\n",
