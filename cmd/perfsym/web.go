@@ -40,7 +40,7 @@ terminal it also opens the browser. Several recordings are merged.`,
 		defer l.Close()
 		var p *profile.Profile
 		err = j.Run(cmd.Context(), func(src symbolize.Source) (err error) {
-			// pprof copies the profile for each page, so a small one is worth the labels.
+			// pprof copies the profile for each page, which labels would make slow.
 			p, err = export.Pprof(src, &export.PprofOptions{NoInline: j.Symbols.NoInline, NoLabels: true})
 			return err
 		})

@@ -62,7 +62,11 @@ type ui struct {
 
 func (u ui) Print(args ...any) { u.console.Announcef("%s", fmt.Sprint(args...)) }
 
-func (u ui) PrintErr(args ...any) { u.console.Notef("%s", strings.TrimSpace(fmt.Sprint(args...))) }
+func (u ui) PrintErr(args ...any) {
+	for line := range strings.Lines(fmt.Sprint(args...)) {
+		u.console.Notef("%s", strings.TrimSpace(line))
+	}
+}
 
 func (ui) ReadLine(string) (string, error)     { return "", io.EOF }
 func (ui) IsTerminal() bool                    { return false }

@@ -44,12 +44,13 @@ type Options struct {
 }
 
 // Serve tells c the address of the page, and serves it on l until ctx ends.
-// Then it returns nil. Because pprof keeps its settings in global variables,
-// only one call may run at a time.
+// Then it returns nil. It may change p. Because pprof keeps its settings in
+// global variables, only one call may run at a time.
 func Serve(ctx context.Context, l net.Listener, p *profile.Profile, c *console.Console, o Options) error {
 	if len(p.Sample) == 0 {
 		return errors.New("there are no samples to show")
 	}
+	hideSpecialFiles(p, o.SourcePath)
 	return driver.PProf(&driver.Options{
 		Flagset: flags{"http": l.Addr().String(), "source_path": o.SourcePath},
 		Fetch:   finished{p},
