@@ -3,6 +3,7 @@
 package filter
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -60,7 +61,7 @@ func (s *source) Info() *perfdata.Info {
 func (s *source) Next() (*symbolize.Sample, error) {
 	for s.err == nil {
 		sample, err := s.src.Next()
-		if !s.started && (err == nil || err == io.EOF) {
+		if !s.started && (err == nil || errors.Is(err, io.EOF)) {
 			// By now a pipe has told its events.
 			s.started = true
 			if s.err = s.checkEvents(); s.err != nil {

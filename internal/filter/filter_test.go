@@ -1,31 +1,15 @@
 package filter
 
 import (
-	"io"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/perfsym/perfsym/internal/fixture/samples"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 )
-
-type list struct {
-	info    perfdata.Info
-	samples []symbolize.Sample
-}
-
-func (l *list) Info() *perfdata.Info { return &l.info }
-
-func (l *list) Next() (*symbolize.Sample, error) {
-	if len(l.samples) == 0 {
-		return nil, io.EOF
-	}
-	s := &l.samples[0]
-	l.samples = l.samples[1:]
-	return s, nil
-}
 
 // set sets the field of f that a flag's name stands for.
 func (f *Filter) set(name, value string) error {
@@ -36,7 +20,7 @@ func (f *Filter) set(name, value string) error {
 
 func TestFilter(t *testing.T) {
 	cycles, raw := &perfdata.Event{Name: "cycles:u"}, &perfdata.Event{Name: "cpu/event=1,umask=2/"}
-	samples := []symbolize.Sample{
+	all := []symbolize.Sample{
 		{Period: 0, Event: cycles, Thread: &maps.Thread{PID: 1, TID: 1}, CPU: 0, Time: 9_000_000_000_000_001},
 		{Period: 1, Event: raw, Thread: &maps.Thread{PID: 1, TID: 2}, CPU: 3, Time: 9_000_000_000_000_002},
 		{Period: 2, Event: cycles, Thread: &maps.Thread{PID: 5, TID: 5}, CPU: -1, Time: 9_000_001_500_000_001},
@@ -60,7 +44,7 @@ func TestFilter(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		src := f.Apply(&list{perfdata.Info{Events: []*perfdata.Event{cycles, raw}}, samples})
+		src := f.Apply(&samples.List{Events: []*perfdata.Event{cycles, raw}, Samples: all})
 		var got []uint64
 		for s, err := src.Next(); err == nil; s, err = src.Next() {
 			got = append(got, s.Period)

@@ -32,7 +32,7 @@ type speSource struct {
 func (s *speSource) Next() (*symbolize.Sample, error) {
 	for {
 		sample, err := s.Source.Next()
-		if err == io.EOF && !s.seen {
+		if errors.Is(err, io.EOF) && !s.seen {
 			return nil, errors.New("no Arm SPE sample to choose or weigh; record with perf record -e arm_spe//")
 		} else if err != nil {
 			return nil, err

@@ -44,7 +44,7 @@ func TestMergedOrderIgnoresTheNumberOfCores(t *testing.T) {
 		var pids []int
 		counts := make([]int, len(sizes))
 		err := j.Run(t.Context(), func(src symbolize.Source) error {
-			for s, err := src.Next(); err != io.EOF; s, err = src.Next() {
+			for s, err := src.Next(); !errors.Is(err, io.EOF); s, err = src.Next() {
 				if err != nil {
 					return err
 				}

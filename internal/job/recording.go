@@ -86,9 +86,9 @@ func (r *Recording) Summary() symbolize.Summary { return r.Reader.Summary() }
 func (r *Recording) Next() (*symbolize.Sample, error) {
 	s, err := r.filtered.Next()
 	switch {
-	case err == io.EOF && r.strict && r.damaged:
+	case errors.Is(err, io.EOF) && r.strict && r.damaged:
 		return nil, r.blame(errDamaged)
-	case err == io.EOF:
+	case errors.Is(err, io.EOF):
 		return nil, err
 	case err != nil:
 		return nil, r.blame(err)

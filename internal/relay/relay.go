@@ -3,6 +3,7 @@
 package relay
 
 import (
+	"errors"
 	"io"
 	"sync/atomic"
 	"time"
@@ -93,7 +94,7 @@ func (r *ring) fill(src symbolize.Source, sink Sink) error {
 	live := false
 	for !r.failed.Load() {
 		s, err := src.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return err

@@ -1,13 +1,13 @@
 package report_test
 
 import (
-	"io"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/perfsym/perfsym/internal/console"
+	"github.com/perfsym/perfsym/internal/fixture/samples"
 	"github.com/perfsym/perfsym/internal/report"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -15,25 +15,9 @@ import (
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
-type list struct {
-	info    perfdata.Info
-	samples []symbolize.Sample
-}
-
-func (l *list) Info() *perfdata.Info { return &l.info }
-
-func (l *list) Next() (*symbolize.Sample, error) {
-	if len(l.samples) == 0 {
-		return nil, io.EOF
-	}
-	s := &l.samples[0]
-	l.samples = l.samples[1:]
-	return s, nil
-}
-
 // program has a recursive function, walk, with step inlined in it. Its frames
 // have lines only if the options say that they are needed.
-func program(o report.Options) *list {
+func program(o report.Options) *samples.List {
 	app, lib := &maps.Map{DSO: &maps.DSO{Path: "/bin/app"}}, &maps.Map{DSO: &maps.DSO{Path: "/lib/libz.so"}}
 	frame := func(m *maps.Map, name string, lines ...objfile.Line) *symbolize.Frame {
 		if !o.NeedsLines() {
@@ -45,9 +29,9 @@ func program(o report.Options) *list {
 	walk := frame(app, "walk", objfile.Line{Func: "step", File: "a.h", Line: 2}, objfile.Line{File: "a.c", Line: 5})
 	deflate := frame(lib, "deflate_with_a_long_name")
 	core, atom := &perfdata.Event{Name: "cpu_core/cycles/"}, &perfdata.Event{Name: "cpu_atom/cycles/"}
-	l := &list{info: perfdata.Info{Events: []*perfdata.Event{core, atom}}}
+	l := &samples.List{Events: []*perfdata.Event{core, atom}}
 	add := func(e *perfdata.Event, tid int, period uint64, frames ...*symbolize.Frame) {
-		l.samples = append(l.samples, symbolize.Sample{
+		l.Samples = append(l.Samples, symbolize.Sample{
 			Event: e, Thread: &maps.Thread{TID: tid, Comm: "app"}, Period: period, Stack: &symbolize.Stack{Frames: frames},
 		})
 	}
@@ -116,8 +100,8 @@ func TestATableForEachEvent(t *testing.T) {
 	o := report.Options{By: report.Keys{report.Command}}
 	src := program(o)
 	clock := &perfdata.Event{Name: "cpu-clock", Attr: perfdata.Attr{Type: perfdata.EventSoftware}}
-	src.info.Events = append([]*perfdata.Event{clock}, src.info.Events...)
-	src.samples[3].Event, src.samples[3].Period = clock, 1_500_000_000
+	src.Events = append([]*perfdata.Event{clock}, src.Events...)
+	src.Samples[3].Event, src.Samples[3].Period = clock, 1_500_000_000
 	var got strings.Builder
 	if err := report.Write(&got, src, o); err != nil {
 		t.Fatal(err)

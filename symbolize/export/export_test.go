@@ -209,7 +209,7 @@ func TestMemoryIsFlat(t *testing.T) {
 			}
 			return new(sample(clock, new(*worker), 1, frames...)), nil
 		}}
-		var w io.Writer = io.Discard
+		w := io.Discard
 		var out bytes.Buffer
 		if f.name == "Folded" {
 			w = &out
