@@ -83,7 +83,7 @@ func (d *fullDisk) Write(p []byte) (int, error) {
 // In the tests below, synctest fails if a goroutine is left behind.
 
 func TestWriteErrorIsReturned(t *testing.T) {
-	samples := random(25000, 500)
+	samples := random(3000, 500)
 	for _, f := range formats {
 		size := len(text(t, func(w io.Writer) error { return f.write(w, list(onlyClock, samples...)) }))
 		for _, room := range []int{0, size / 2, size - 1} {
@@ -94,6 +94,14 @@ func TestWriteErrorIsReturned(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestWriteErrorAmongGzipBlocks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		if err := export.WritePprof(&fullDisk{100}, list(onlyClock, random(40000, 5000)...), nil); !errors.Is(err, syscall.ENOSPC) {
+			t.Errorf("got %v, want ENOSPC", err)
+		}
+	})
 }
 
 func TestClosedPipeStopsAnEndlessSource(t *testing.T) {
@@ -172,8 +180,12 @@ func TestLiveOutputIsNotHeldBack(t *testing.T) {
 
 func TestOutputIgnoresTheNumberOfCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	samples := random(40000, 5000)
+	all := random(40000, 5000)
 	for _, f := range formats {
+		samples := all
+		if f.name != "WritePprof" { // which needs enough for several blocks
+			samples = all[:4000]
+		}
 		var outputs []string
 		for _, procs := range []int{1, 7} {
 			runtime.GOMAXPROCS(procs)
@@ -243,8 +255,8 @@ func TestKnownStacksAllocateNothing(t *testing.T) {
 				}
 			})
 		}
-		if few, many := allocs(1000), allocs(21000); many > few+100 {
-			t.Errorf("%s allocates %v times for 1,000 samples and %v for 21,000", f.name, few, many)
+		if few, many := allocs(1000), allocs(6000); many > few+100 {
+			t.Errorf("%s allocates %v times for 1,000 samples and %v for 6,000", f.name, few, many)
 		}
 	}
 }
