@@ -64,7 +64,7 @@ func (c *Cache) Find(ctx context.Context, q Request) (fs.File, error) {
 				if err == nil {
 					return f, nil
 				}
-				if err != errAbsent {
+				if !errors.Is(err, errAbsent) {
 					cause = err
 				}
 			}

@@ -183,7 +183,7 @@ func positions(t testing.TB, f *File) map[uint64]Line {
 	}
 	for prev := (dwarf.LineEntry{EndSequence: true}); ; {
 		var e dwarf.LineEntry
-		if err := r.Next(&e); err == io.EOF {
+		if err := r.Next(&e); errors.Is(err, io.EOF) {
 			return got
 		} else if err != nil {
 			t.Fatal(err)

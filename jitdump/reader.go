@@ -103,7 +103,7 @@ func (r *Reader) All() iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		for {
 			rec, err := r.Next()
-			if err == io.EOF || !yield(rec, err) || err != nil {
+			if errors.Is(err, io.EOF) || !yield(rec, err) || err != nil {
 				return
 			}
 		}
@@ -124,12 +124,12 @@ func (r *Reader) grew() bool {
 	}
 	r.resumed, r.in.err = false, nil
 	had := len(r.in.peek(0))
-	return len(r.in.peek(had+1)) > had || r.in.err != io.EOF
+	return len(r.in.peek(had+1)) > had || !errors.Is(r.in.err, io.EOF)
 }
 
 // ended returns err if the input has ended, and the cause if reading failed.
 func (r *Reader) ended(err error) error {
-	if r.in.err == io.EOF {
+	if errors.Is(r.in.err, io.EOF) {
 		return err
 	}
 	return fmt.Errorf("jitdump: offset %#x: %w", r.in.off+int64(len(r.in.peek(0))), r.in.err)

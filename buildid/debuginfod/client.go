@@ -130,11 +130,11 @@ func (c *Client) find(ctx context.Context, q buildid.Request) (*os.File, error) 
 		switch failure := d.run(ctx); {
 		case failure == nil:
 			return os.Open(dir.path(key))
-		case failure == errNotFound:
+		case errors.Is(failure, errNotFound):
 			dir.noteMiss(key)
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
-		case err == fs.ErrNotExist:
+		case errors.Is(err, fs.ErrNotExist):
 			err = failure
 		}
 	}

@@ -69,8 +69,8 @@ func (d *download) run(ctx context.Context) error {
 		var next []*attempt
 		for _, a := range round {
 			switch {
-			case ctx.Err() != nil || a.err == errNotFound:
-			case a.err == errLost:
+			case ctx.Err() != nil || errors.Is(a.err, errNotFound):
+			case errors.Is(a.err, errLost):
 				next = append(next, &attempt{server: a.server, try: a.try})
 			case a.transient && a.try < d.Retries:
 				next = append(next, &attempt{server: a.server, try: a.try + 1})
@@ -137,10 +137,10 @@ var errStalled = errors.New("server stalled")
 
 // broken explains err, which came from the connection of a.
 func (d *download) broken(a *attempt, err error) error {
-	switch context.Cause(a.ctx) {
-	case errLost:
+	switch cause := context.Cause(a.ctx); {
+	case errors.Is(cause, errLost):
 		return errLost
-	case errStalled:
+	case errors.Is(cause, errStalled):
 		a.down = true
 		return fmt.Errorf("%w: less than 100 KiB in %v", errStalled, d.timeout())
 	}

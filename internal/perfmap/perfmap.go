@@ -11,6 +11,7 @@ package perfmap
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 )
@@ -51,11 +52,11 @@ func (r *Reader) Next() (Entry, error) {
 			r.start = append(r.start, b...)
 			b = r.start
 		}
-		switch err {
-		case nil:
-		case bufio.ErrBufferFull:
+		switch {
+		case err == nil:
+		case errors.Is(err, bufio.ErrBufferFull):
 			continue
-		case io.EOF:
+		case errors.Is(err, io.EOF):
 			return Entry{}, io.EOF
 		default:
 			return Entry{}, fmt.Errorf("perf map line %d: %w", r.line+1, err)

@@ -16,7 +16,7 @@ func drain(t testing.TB, r *Reader) (entries []Entry) {
 	t.Helper()
 	for {
 		e, err := r.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return entries
 		}
 		if err != nil {
