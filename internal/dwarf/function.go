@@ -44,7 +44,7 @@ func (u *unit) readFunction(pos uint64, hops int) *function {
 
 	linkage, plain, line := e.get(attrLinkageName), e.get(attrName), e.get(attrDeclLine)
 	fn := function{name: noName}
-	if ref := cmp.Or(e.get(attrOrigin), e.get(attrSpecification)); ref.present() && !(linkage.present() && line.present()) {
+	if ref := cmp.Or(e.get(attrOrigin), e.get(attrSpecification)); ref.present() && (!linkage.present() || !line.present()) {
 		origin := u.origin(ref, hops+1)
 		if !linkage.present() && !plain.present() && !line.present() {
 			return origin // as for every inlined call

@@ -82,8 +82,7 @@ func (s *Section) inflater() (*inflater, error) {
 	case elf.COMPRESS_ZLIB:
 		z.r, err = zlib.NewReader(src)
 	case elf.COMPRESS_ZSTD:
-		// With a concurrency of 1 the decoder has no goroutine and needs no Close.
-		z.r, err = zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+		err = z.startZstd(src)
 	default:
 		err = fmt.Errorf("unknown compression type %d", typ)
 	}
@@ -91,6 +90,25 @@ func (s *Section) inflater() (*inflater, error) {
 		return nil, Errorf(s.Name, 0, "decompressing: %w", err)
 	}
 	return z, nil
+}
+
+func (z *inflater) startZstd(src io.Reader) error {
+	// With a concurrency of 1 the decoder has no goroutine and needs no Close.
+	d, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecodeAllCapLimit(true))
+	if err != nil {
+		return err
+	}
+	if z.limit > minExpanded {
+		z.r = d
+		return d.Reset(src)
+	}
+	// Streaming allocates the window that a frame asks for, which can be far
+	// larger than a small section. Decoding it at once needs no window.
+	packed, err := io.ReadAll(src)
+	if err == nil {
+		z.buf, z.err = d.DecodeAll(packed, make([]byte, 0, z.limit))
+	}
+	return err
 }
 
 // fill extends z.buf to at least n bytes, unless the stream or the limit ends

@@ -19,6 +19,7 @@ import (
 const (
 	maxHeaders = 1 << 20 // sections or segments
 	maxBytes   = 1 << 32 // bytes of one section held in memory
+	maxOffset  = 1 << 62 // in the file, so that adding a size cannot wrap around
 )
 
 // A File is an ELF file whose headers have been read. It never changes, so
@@ -134,6 +135,9 @@ func (f *File) read(what string, off, n uint64) ([]byte, error) {
 	if n > maxBytes || n != uint64(int(n)) {
 		return nil, Errorf("", off, "%s: size %d is above the limit of 4 GiB", what, n)
 	}
+	if off >= maxOffset {
+		return nil, Errorf("", maxOffset, "%s: %w", what, io.ErrUnexpectedEOF)
+	}
 	// A ReaderAt has no size, so try the last byte before a large allocation.
 	if n > 1<<16 {
 		if err := f.readInto(make([]byte, 1), what, off+n-1); err != nil {
@@ -148,10 +152,7 @@ func (f *File) read(what string, off, n uint64) ([]byte, error) {
 }
 
 func (f *File) readInto(b []byte, what string, off uint64) error {
-	n, err := 0, io.EOF
-	if off < 1<<62 {
-		n, err = f.r.ReadAt(b, int64(off))
-	}
+	n, err := f.r.ReadAt(b, int64(off))
 	switch {
 	case n == len(b):
 		return nil

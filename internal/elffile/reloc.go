@@ -13,14 +13,15 @@ type Reloc struct {
 	Addend    uint64 // 0 in an SHT_REL section
 }
 
-// IsRelocs reports whether s holds relocations.
-func (s *Section) IsRelocs() bool { return s.Type == elf.SHT_RELA || s.Type == elf.SHT_REL }
+func (s *Section) hasAddends() bool { return s.Type == elf.SHT_RELA } //nolint:misspell // an ELF term
+
+func (s *Section) isRelocs() bool { return s.hasAddends() || s.Type == elf.SHT_REL }
 
 // Relocs reads the relocations in s.
 func (s *Section) Relocs() (iter.Seq[Reloc], error) {
 	b, err := s.contents()
 	size := 2 * s.f.WordSize()
-	if s.Type == elf.SHT_RELA {
+	if s.hasAddends() {
 		size += s.f.WordSize()
 	}
 	return func(yield func(Reloc) bool) {
@@ -31,7 +32,7 @@ func (s *Section) Relocs() (iter.Seq[Reloc], error) {
 			} else {
 				r.Sym, r.Type = elf.R_SYM32(uint32(info)), elf.R_TYPE32(uint32(info))
 			}
-			if s.Type == elf.SHT_RELA {
+			if s.hasAddends() {
 				r.Addend = d.word()
 			}
 			if !yield(r) {
@@ -59,7 +60,7 @@ func (s *Section) relocate(b []byte) error {
 	f := s.f
 	var rel *Section
 	for i := range f.Sections {
-		if r := &f.Sections[i]; r.IsRelocs() && r.Info == s.index {
+		if r := &f.Sections[i]; r.isRelocs() && r.Info == s.index {
 			rel = r
 		}
 	}

@@ -184,7 +184,8 @@ func (s *Section) ReadRange(off, n uint64) ([]byte, error) {
 	if off > s.Size {
 		return nil, Errorf(s.Name, off, "beyond the section's end at %#x", s.Size)
 	}
-	return s.f.read(fmt.Sprintf("section %q", s.Name), s.Offset+off, min(n, s.Size-off))
+	start := min(s.Offset, maxOffset) + min(off, maxOffset)
+	return s.f.read(fmt.Sprintf("section %q", s.Name), start, min(n, s.Size-off))
 }
 
 // ErrMismatch is the reason for refusing a linked file of another build.

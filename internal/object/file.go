@@ -73,9 +73,6 @@ func (f *File) Machine() elf.Machine { return f.bin.Machine }
 // Class tells a 32-bit file from a 64-bit one.
 func (f *File) Class() elf.Class { return f.bin.Class }
 
-// Type returns the file's type. A kernel module is [elf.ET_REL].
-func (f *File) Type() elf.Type { return f.bin.Type }
-
 // Entry returns the address at which the program starts, or 0.
 func (f *File) Entry() uint64 { return f.bin.Entry }
 

@@ -208,7 +208,7 @@ func findModule(e *elffile.File, header, names uint64) []uint64 {
 // relocate fills in the pointers in b, which is loaded at addr. lld leaves them
 // zero in a position-independent program.
 func relocate(e *elffile.File, b []byte, addr uint64) {
-	s := cmp.Or(e.Filled(".rela.dyn"), e.Filled(".rela"))
+	s := cmp.Or(e.Filled(".rela.dyn"), e.Filled(".rela")) //nolint:misspell // an ELF term
 	if s == nil || e.WordSize() != 8 {
 		return
 	}

@@ -6,14 +6,16 @@ import (
 	"debug/elf"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"runtime"
+	"runtime/metrics"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/perfsym/perfsym/internal/object"
 	"github.com/perfsym/perfsym/symbolize/objfile"
@@ -23,6 +25,22 @@ func wantFormatError(t *testing.T, err error, section, cause string) {
 	t.Helper()
 	if e, ok := errors.AsType[*objfile.FormatError](err); !ok || e.Section != section || !strings.Contains(e.Error(), cause) {
 		t.Errorf("got error %v, want a FormatError in section %q about %q", err, section, cause)
+	}
+}
+
+// limitAllocation returns a function that fails the test if the process has
+// allocated more than limit bytes meanwhile. The test must not be parallel.
+func limitAllocation(t *testing.T, limit uint64) func() {
+	total := func() uint64 {
+		sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+		metrics.Read(sample)
+		return sample[0].Value.Uint64()
+	}
+	before := total()
+	return func() {
+		if n := total() - before; n > limit {
+			t.Fatalf("allocated %d MiB", n>>20)
+		}
 	}
 }
 
@@ -97,13 +115,8 @@ func TestDamagedDebugInfo(t *testing.T) {
 		{"too many Go functions", buildGo(patch(table, 8, uint64(1<<40)), module), ".gopclntab", "functions do not fit", nil},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
+			defer limitAllocation(t, 128<<20)()
 			got, err := newFile(t, tt.file, nil).Lines(textAddr + 16)
-			runtime.ReadMemStats(&after)
-			if n := after.TotalAlloc - before.TotalAlloc; n > 128<<20 {
-				t.Errorf("allocated %d MiB", n>>20)
-			}
 			if tt.cause != "" {
 				wantFormatError(t, err, tt.section, tt.cause)
 			} else if err != nil {
@@ -120,7 +133,33 @@ func TestDamagedDebugInfo(t *testing.T) {
 	}
 }
 
+// A zstd section is decoded at once if it is small, and else as a stream.
+// Neither may cost more than its size warrants, whatever window it asks for.
+func TestZstdSections(t *testing.T) {
+	for _, size := range []int{1 << 20, 17 << 20} {
+		want := make([]byte, size)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(want[:size/100])
+		var packed bytes.Buffer
+		w, err := zstd.NewWriter(&packed, zstd.WithEncoderLevel(zstd.SpeedFastest))
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, _ = w.Write(want)
+		w.Close()
+		const window128MiB = uint8(17 << 3)
+		data := pack(elf.Chdr64{Type: uint32(elf.COMPRESS_ZSTD), Size: uint64(size)}, patch(packed.Bytes(), 5, window128MiB))
+		f := newFile(t, buildELF(elf.EM_X86_64, section{name: ".debug_frame", flags: elf.SHF_COMPRESSED, data: data}), nil)
+
+		check := limitAllocation(t, 16*uint64(size))
+		got, err := (*object.File)(f).Section(".debug_frame")
+		if check(); err != nil || !bytes.Equal(got.Data, want) {
+			t.Errorf("got %d of %d bytes, or other ones: %v", len(got.Data), size, err)
+		}
+	}
+}
+
 func TestDamagedSymbols(t *testing.T) {
+	defer limitAllocation(t, 16<<20)()
 	good := buildSymbols(elf.EM_X86_64, elf.SHT_SYMTAB, sym{"f", textAddr, 8, elf.STB_GLOBAL, elf.STT_FUNC})
 	symtabSize := len(good) - 3*64 + 32
 	// An xz block that asks for a dictionary of 4 GiB, and then ends.
@@ -130,6 +169,7 @@ func TestDamagedSymbols(t *testing.T) {
 		section, cause string
 	}{
 		{patch(good, symtabSize, uint64(1<<30)), "", `section ".symbols": unexpected EOF`},
+		{patch(good, symtabSize-8, int64(-1<<30), uint64(1<<30+1)), "", "unexpected EOF"}, // ends at offset 0
 		{patch(good, symtabSize, uint64(1<<40)), "", "above the limit of 4 GiB"},
 		{buildELF(elf.EM_X86_64, section{name: ".gnu_debugdata", data: []byte(greedy)}), ".gnu_debugdata", "unpacking"},
 	} {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"io"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/perfsym/perfsym/internal/object"
@@ -13,6 +14,7 @@ import (
 // exercise uses every method on the file b, which is also its own companion
 // unless another is given, and checks what must hold for any input.
 func exercise(t *testing.T, b, companion []byte) {
+	defer limitAllocation(t, 64<<20+1000*uint64(len(b)+len(companion)))()
 	f, err := objfile.NewFile(bytes.NewReader(b), &objfile.Options{
 		Open: func(_ objfile.Companion, use func(io.ReaderAt) error) {
 			if use(bytes.NewReader(companion)) != nil {
@@ -42,15 +44,12 @@ func exercise(t *testing.T, b, companion []byte) {
 		_, _ = inner.ReadAddr(base, 1<<40)
 	}
 	_, _ = inner.Section(".eh_frame")
-	if size := inner.MemSize(); size > 64<<20+1000*int64(len(b)) {
-		t.Errorf("a file of %d bytes holds %d bytes", len(b), size)
-	}
 }
 
-func FuzzELF(f *testing.F) {
-	f.Add(buildSymbols(elf.EM_AARCH64, elf.SHT_SYMTAB, sym{"_ZN1a1bEv", textAddr, 8, elf.STB_GLOBAL, elf.STT_FUNC}), []byte{})
-	dir := workDir(f)
-	run(f, dir, `gcc -Os -g -c sum.c -o module
+// elfSeeds returns small files of many kinds, each with its companion.
+func elfSeeds(t testing.TB) (seeds [][2][]byte) {
+	dir := workDir(t)
+	run(t, dir, `gcc -Os -g -c sum.c -o module
 		gcc -Os -g -gsplit-dwarf -c sum.c -o split4 -gdwarf-4
 		clang-19 -Os -g -gsplit-dwarf -c sum.c -o split5.o
 		llvm-dwp-19 split5.dwo -o split5.dwp
@@ -65,10 +64,34 @@ func FuzzELF(f *testing.F) {
 		cp dwz twin
 		dwz -m common dwz twin`)
 	for _, name := range []string{"module", "plt", "arm64", "bare", "zlib", "zstd", "mini"} {
-		f.Add(readFile(f, dir, name), []byte{})
+		seeds = append(seeds, [2][]byte{readFile(t, dir, name)})
 	}
-	for name, companion := range map[string]string{"split4": "split4.dwo", "split5.o": "split5.dwp", "dwz": "common"} {
-		f.Add(readFile(f, dir, name), readFile(f, dir, companion))
+	for _, names := range [][2]string{{"split4", "split4.dwo"}, {"split5.o", "split5.dwp"}, {"dwz", "common"}} {
+		seeds = append(seeds, [2][]byte{readFile(t, dir, names[0]), readFile(t, dir, names[1])})
+	}
+	return append(seeds, [2][]byte{buildGo(goTable(0))},
+		[2][]byte{buildSymbols(elf.EM_AARCH64, elf.SHT_SYMTAB, sym{"_ZN1a1bEv", textAddr, 8, elf.STB_GLOBAL, elf.STT_FUNC})})
+}
+
+func TestRandomDamage(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 4))
+	seeds := elfSeeds(t)
+	for i := range *samples {
+		files := seeds[i%len(seeds)]
+		victim := rng.IntN(2) * min(len(files[1]), 1)
+		b := bytes.Clone(files[victim])
+		for range 1 + rng.IntN(16) {
+			field := b[rng.IntN(len(b)):]
+			copy(field, bytes.Repeat([]byte{[]byte{0, 0xff, field[0] + 1, byte(rng.Uint32())}[rng.IntN(4)]}, 1<<rng.IntN(4)))
+		}
+		files[victim] = b
+		exercise(t, files[0], files[1])
+	}
+}
+
+func FuzzELF(f *testing.F) {
+	for _, files := range elfSeeds(f) {
+		f.Add(files[0], files[1])
 	}
 	f.Fuzz(exercise)
 }

@@ -21,7 +21,7 @@ import (
 
 var (
 	extraFile = flag.String("file", "", "another ELF `file` with a symbol table to compare with llvm-symbolizer")
-	samples   = flag.Int("samples", 5000, "compare `n` addresses of each file")
+	samples   = flag.Int("samples", 5000, "try `n` addresses of each file, and as many damaged files")
 )
 
 const (

@@ -77,6 +77,17 @@ func TestSymbolRules(t *testing.T) {
 	}
 }
 
+// A file with 65,280 sections or more keeps their number, and that of the one
+// with their names, in the first section header.
+func TestExtendedSectionNumbers(t *testing.T) {
+	b := buildSymbols(elf.EM_X86_64, elf.SHT_SYMTAB, sym{"f", textAddr, 8, elf.STB_GLOBAL, elf.STT_FUNC})
+	b = patch(b, 60, uint16(0), uint16(elf.SHN_XINDEX))
+	b = patch(b, len(b)-5*64+32, uint64(5), uint32(4))
+	if got := name(newFile(t, b, nil), textAddr); got != "f" {
+		t.Errorf("got name %q, want f", got)
+	}
+}
+
 func TestDemangling(t *testing.T) {
 	huge := "_Z1f" + strings.Repeat("P", 20000) + "i"
 	// The short C++ forms are what perf prints, the full ones llvm-cxxfilt's.
