@@ -87,7 +87,7 @@ NOINLINE static uint64_t evaluate(formula f, int cells) {
   return sum;
 }
 
-NOINLINE static int main(void) {
+NOINLINE int main(void) {
   open_dump();
   code = (uint8_t *)call(SYS_mmap, 0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
   formula interest = COMPILE("calc:interest", 1, "\x48\x6b\xc0\x67\x48\xc1\xe8\x02");  // imul; shr
@@ -100,4 +100,4 @@ NOINLINE static int main(void) {
   return result & 0;
 }
 
-void _start(void) { call(SYS_exit, main(), 0, 0, 0, 0); }
+__attribute__((naked)) void _start(void) { __asm__("call main; mov %eax, %edi; mov $60, %eax; syscall"); }
