@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"testing/iotest"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -207,7 +208,7 @@ func TestSPELateAndSplitTracesAreMergedByTime(t *testing.T) {
 
 func TestSPEStreamYieldsSamplesBeforeItEnds(t *testing.T) {
 	records, want := speRun(1, 1)
-	in := io.MultiReader(bytes.NewReader(fixture.Recording(t, fixture.SPEInfo(), records...)), endOfSPEStream{})
+	in := io.MultiReader(bytes.NewReader(fixture.Recording(t, fixture.SPEInfo(), records...)), iotest.ErrReader(io.ErrClosedPipe))
 	r, err := NewReader(t.Context(), in, &Options{Root: fstest.MapFS{}})
 	if err != nil {
 		t.Fatal(err)
@@ -219,10 +220,6 @@ func TestSPEStreamYieldsSamplesBeforeItEnds(t *testing.T) {
 		}
 	}
 }
-
-type endOfSPEStream struct{}
-
-func (endOfSPEStream) Read([]byte) (int, error) { return 0, io.ErrClosedPipe }
 
 func TestSPEMemoryBoundCostsOrderOnlyOnAStream(t *testing.T) {
 	records := fixture.SPEStart()
