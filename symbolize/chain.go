@@ -18,11 +18,9 @@ var errJunkChain = errors.New("some call chains hold junk, and end there; code w
 // appendChain appends the sampled address of s and the callers in its call
 // chain. It reports false if junk ended the chain.
 func appendChain(chain []pc, s *perfdata.Sample) (_ []pc, whole bool) {
-	mode := s.Mode
-	if mode == perfdata.ModeUnknown {
-		mode = perfdata.ModeUser
-	}
-	chain = append(chain, pc{addr: s.IP, mode: mode})
+	leaf := sampledPC(s)
+	chain = append(chain, leaf)
+	mode := leaf.mode
 	sampled := mode
 	// The first address after a marker is where the processor was, not a
 	// return address. The first of all stands for the sampled address, but
@@ -65,4 +63,12 @@ func appendChain(chain []pc, s *perfdata.Sample) (_ []pc, whole bool) {
 		first, leafPending = false, false
 	}
 	return chain, true
+}
+
+// sampledPC returns the address at which s was taken.
+func sampledPC(s *perfdata.Sample) pc {
+	if s.Mode == perfdata.ModeUnknown {
+		return pc{addr: s.IP, mode: perfdata.ModeUser}
+	}
+	return pc{addr: s.IP, mode: s.Mode}
 }

@@ -139,7 +139,9 @@ func newReader(ctx context.Context, data *perfdata.Reader, reopen opener, c jit.
 		c.Survey = replay.Survey(func() (*perfdata.Reader, error) { return reopen(nil) })
 	}
 	r.state = replay.New(data.Info, c)
-	r.records = r.user.init(r, r.spe.init(r, reopen), c.Live)
+	if r.records = r.spe.init(r, reopen); !r.sym.opts.SkipCallers {
+		r.records = r.user.init(r, r.records, c.Live)
+	}
 	r.frames.init(r.sym.newHost(ctx, data.Info, &r.warner), &r.sym.opts, r.state.Machine.Kernel(), &r.warner)
 	return r, nil
 }
@@ -239,8 +241,10 @@ func (r *Reader) apply(rec perfdata.Record) {
 // symbolize makes r.sample from a record.
 func (r *Reader) symbolize(raw *perfdata.Sample) {
 	task := r.task(&raw.RecordHeader)
-	chain, whole := appendChain(r.chain[:0], raw)
-	if !whole {
+	chain, whole := r.chain[:0], true
+	if r.sym.opts.SkipCallers {
+		chain = append(chain, sampledPC(raw))
+	} else if chain, whole = appendChain(chain, raw); !whole {
 		r.warner.add(WarnStack, "", errJunkChain)
 	} else {
 		chain, whole = r.addUserStack(task, raw, chain)

@@ -41,6 +41,7 @@ merged.`,
 		}
 		o.NoInline, o.Screen = j.Symbols.NoInline, out.screen()
 		j.Symbols.NoLines = j.Symbols.NoLines || !o.NeedsLines()
+		j.Symbols.NoCallers = !o.NeedsCallers()
 		return j.Run(cmd.Context(), func(src symbolize.Source) error {
 			return out.write(j.Inputs, func(w io.Writer) error { return report.Write(w, src, o) })
 		})

@@ -33,6 +33,13 @@ func (o *Options) NeedsLines() bool {
 	return by.has(Line) || by.has(Symbol) && !o.NoInline && !o.NoChildren
 }
 
+// NeedsCallers reports whether the report uses more than the sampled frames.
+// Without a key that differs along a stack, total and self are the same.
+func (o *Options) NeedsCallers() bool {
+	by := o.keys()
+	return !o.NoChildren && (by.has(Symbol) || by.has(File) || by.has(Line))
+}
+
 func (o *Options) keys() Keys {
 	if len(o.By) == 0 {
 		return Keys{Symbol, File}
@@ -47,8 +54,7 @@ func (o *Options) keys() Keys {
 // total share goes once to each row that its stack touches, inlined calls too.
 func Write(w io.Writer, src symbolize.Source, o Options) error {
 	o.By = o.keys()
-	// Without a key that differs along a stack, total and self are the same.
-	o.NoChildren = o.NoChildren || !o.By.has(Symbol) && !o.By.has(File) && !o.By.has(Line)
+	o.NoChildren = !o.NeedsCallers()
 	c := &counter{Options: o, parts: make(map[cells]*part), rows: make(map[rowKey]*row)}
 	if err := relay.Run(src, relay.Sink{Use: c.add}); err != nil {
 		return err

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/perfsym/perfsym/internal/fixture"
+)
+
+func TestReportWithoutChildrenLooksUpNoCallers(t *testing.T) {
+	in := fixture.Program(t)
+	const want = "cpu-clock: 5 samples, 0.000 s\n   Self  Samples  Symbol\n 60.00%        3  lex\n 20.00%        1  emit\n 20.00%        1  parse\n"
+	if got := succeed(t, "report", "--no-children", "--sort", "symbol", in).stdout; got != want {
+		t.Errorf("got:\n%swant:\n%s", got, want)
+	}
+
+	// Only a caller lies in the missing library.
+	missing := filepath.Join(t.TempDir(), "libgone.so")
+	err := os.WriteFile(in, fixture.Recording(t, fixture.Info(false),
+		fixture.Mmap(1, 7, 0x1000, 0x1000, missing), fixture.Sample(2, 7, 0x9000, 0x1008)), 0o666)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for flag, looked := range map[string]bool{"--no-children": false, "--no-inline": true} {
+		if got := succeed(t, "report", flag, in).stderr; strings.Contains(got, missing) != looked {
+			t.Errorf("with %s, the messages are:\n%s", flag, got)
+		}
+	}
+}
