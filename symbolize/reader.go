@@ -250,7 +250,8 @@ func (r *Reader) symbolize(raw *perfdata.Sample) {
 		chain, whole = r.addUserStack(task, raw, chain)
 	}
 	r.chain = chain
-	r.sample = Sample{Event: raw.Event, CPU: raw.CPU, Time: raw.Time, Period: raw.Period, Raw: raw}
+	s := &r.sample
+	s.Event, s.CPU, s.Time, s.Period, s.Raw, s.SPE = raw.Event, raw.CPU, raw.Time, raw.Period, raw, nil
 	r.setStack(task, chain, !whole)
 }
 

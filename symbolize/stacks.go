@@ -19,8 +19,10 @@ type stackSlot struct {
 }
 
 const (
-	stackBits = 15
-	maxHeld   = 1 << 20
+	// A table that fits the processor's cache is worth more than the hits that
+	// a larger one would add.
+	stackBits = 13
+	maxHeld   = 1 << 18
 	slabSize  = 4096
 )
 

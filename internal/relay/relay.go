@@ -94,9 +94,10 @@ func (r *ring) fill(src symbolize.Source, sink Sink) error {
 	live := false
 	for !r.failed.Load() {
 		s, err := src.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
+		if err != nil {
+			if errors.Is(err, io.EOF) {
+				break
+			}
 			return err
 		}
 		if n == 0 {

@@ -5,11 +5,11 @@ import (
 	"github.com/perfsym/perfsym/symbolize"
 )
 
-// A frameCache holds up to 8 MiB. A few frames are in most stacks, so starting
+// A frameCache holds up to 12 MiB. A few frames are in most stacks, so starting
 // over when that is full costs little, and keeps those close together.
 const (
 	cacheChunkSize = 64 << 10
-	cacheChunks    = 128
+	cacheChunks    = 192
 )
 
 // A frameCache remembers how recent frames are written. A recording has

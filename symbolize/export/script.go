@@ -44,6 +44,33 @@ type scriptWriter struct {
 	event  *perfdata.Event
 	period uint64
 	tail   []byte
+
+	// So do the whole seconds of the time, and the threads that run.
+	second  uint64
+	seconds []byte
+	heads   [64]scriptHead // by TID
+}
+
+// A scriptHead is the start of the first line of a thread's samples.
+type scriptHead struct {
+	thread *maps.Thread
+	chain  bool
+	text   []byte
+}
+
+// head returns a thread's name and ID, as a sample with or without a chain has them.
+func (s *scriptWriter) head(t *maps.Thread, chain bool) []byte {
+	h := &s.heads[uint(t.TID)%uint(len(s.heads))]
+	if h.thread != t || h.chain != chain {
+		b := escape.Append(h.text[:0], t.Comm)
+		if !chain {
+			b = pad(b, 0, 16, ' ')
+		}
+		b = append(b, ' ')
+		b = pad(strconv.AppendInt(b, int64(t.TID), 10), len(b), 5, ' ')
+		*h = scriptHead{t, chain, append(b, ' ')}
+	}
+	return h.text
 }
 
 func (s *scriptWriter) start(info *perfdata.Info) {
@@ -57,20 +84,18 @@ func (s *scriptWriter) write(sample *relay.Sample) {
 	stack := sample.Stack.Frames
 	chain := len(stack) > 1 || sample.Event.Attr.SampleType&perfdata.SampleCallchain != 0
 
-	b := s.out.b
-	start := len(b)
-	b = escape.Append(b, sample.Thread.Comm)
-	if !chain {
-		b = pad(b, start, 16, ' ')
-	}
-	b = append(b, ' ')
-	b = pad(strconv.AppendInt(b, int64(sample.Thread.TID), 10), len(b), 5, ' ')
-	b = append(b, ' ')
+	b := append(s.out.b, s.head(sample.Thread, chain)...)
 	if sample.CPU >= 0 {
 		b = append(appendDecimal(append(b, '['), uint64(sample.CPU), 3, '0'), "] "...)
 	}
-	b = append(appendDecimal(b, sample.Time/1e9, 5, ' '), '.')
-	b = appendDecimal(b, sample.Time%1e9/1e3, 6, '0')
+	if second := sample.Time / 1e9; second != s.second || s.seconds == nil {
+		s.second, s.seconds = second, append(appendDecimal(s.seconds[:0], second, 5, ' '), '.')
+	}
+	b = append(b, s.seconds...)
+	micro := uint32(sample.Time % 1e9 / 1e3)
+	for _, pair := range [...]uint32{micro / 1e4, micro / 100 % 100, micro % 100} {
+		b = append(b, '0'+byte(pair/10), '0'+byte(pair%10))
+	}
 	if sample.Event != s.event || sample.Period != s.period {
 		s.event, s.period = sample.Event, sample.Period
 		t := append(appendDecimal(append(s.tail[:0], ": "...), s.period, 10, ' '), ' ')
