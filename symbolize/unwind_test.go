@@ -3,6 +3,7 @@ package symbolize_test
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -339,4 +340,29 @@ func TestARM64(t *testing.T) {
 
 	s := with(dumped(hit(2*ms, leaf), 0, 0, 0x5a<<48|top), 0, inner, stackAddr, leaf)
 	stackScene{info: dumpInfo("aarch64", 0xf<<29, 8192), dump: dump, records: []perfdata.Record{s}}.check(t, "", "=10 110 210")
+}
+
+// BenchmarkDeepStacks shows what batches gain: a stream is read without them.
+func BenchmarkDeepStacks(b *testing.B) {
+	sc, _ := deepScene(20_000)
+	data := fx.Recording(b, sc.info, jitRun(sc.records...)...)
+	root := fstest.MapFS{dumpPath[1:]: {Data: fx.Dump(b, jitdump.Header{PID: jitPID}, sc.dump...)}}
+	for _, form := range []string{"file", "stream"} {
+		b.Run(form, func(b *testing.B) {
+			for b.Loop() {
+				var in io.Reader = bytes.NewReader(data)
+				if form == "stream" {
+					in = io.MultiReader(in)
+				}
+				r, err := symbolize.NewReader(b.Context(), in, &symbolize.Options{Root: root})
+				for err == nil {
+					_, err = r.Next()
+				}
+				if !errors.Is(err, io.EOF) {
+					b.Fatal(err)
+				}
+				r.Close()
+			}
+		})
+	}
 }
