@@ -83,6 +83,10 @@ func (h *host) list() *symbolList {
 // tryList reads the list at src, and relates its addresses to the recording's.
 func (h *host) tryList(src listSource) *symbolList {
 	k := &h.kernel
+	if id := h.kernelID(); src.name == runningKallsyms && id != "" && runningID() != "" && !id.Matches(runningID()) {
+		return &symbolList{miss: miss{NoKernel, fmt.Sprintf("the running kernel has build ID %s, but the recording has %s; "+
+			"give --kallsyms with a copy from the profiled machine", runningID(), id)}}
+	}
 	var table *kallsyms.Table
 	var err error
 	if src.running {

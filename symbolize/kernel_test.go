@@ -312,9 +312,11 @@ func TestRunningKernelOnlyForItsOwnRecording(t *testing.T) {
 	for name, test := range map[string]struct {
 		id            buildid.ID
 		host, release string
+		kallsyms      string
 		slide, extra  uint64
 		symfs, named  bool
 	}{
+		"another ID, asked for":  {id: idOf("o"), kallsyms: "/proc/kallsyms"},
 		"same ID":                {id: id, named: true},
 		"same ID, another boot":  {id: id, slide: 0x400000, named: true},
 		"same ID, symfs":         {id: id, symfs: true, named: true},
@@ -330,12 +332,12 @@ func TestRunningKernelOnlyForItsOwnRecording(t *testing.T) {
 			m := kernelMap(text+test.slide, size+test.extra, text+test.slide, "[kernel.kallsyms]_text")
 			m.BuildID = test.id
 			sc := scene{info: kernelInfo(test.release, 1), records: []perfdata.Record{m, kernelHit(2, text+test.slide+read)}, want: []string{"vfs_read"}}
-			sc.info.Hostname, sc.opts.SkipLines = test.host, true
+			sc.info.Hostname, sc.opts.SkipLines, sc.opts.Kallsyms = test.host, true, test.kallsyms
 			if test.symfs {
 				sc.files = map[string][]byte{"/empty": nil}
 			}
 			if !test.named {
-				sc.want, sc.warnings = []string{"?no-kernel"}, []string{"not the running one"}
+				sc.want, sc.warnings = []string{"?no-kernel"}, []string{" the running "}
 			}
 			sc.checkOnDisk(t)
 		})

@@ -65,6 +65,8 @@ func TestTextVariants(t *testing.T) {
 		{"tabs", strings.ReplaceAll(list, " ", "\t"), 0},
 		{"spaces", strings.NewReplacer("\t", "   ", " ", "  ", "\n", " \n ").Replace(list), 0},
 		{"CRLF", strings.ReplaceAll(list, "\n", "\r\n"), 0},
+		{"CR", strings.ReplaceAll(list, "\n", "\r"), 0},
+		{"CRLF, cut", strings.ReplaceAll(list, "\n", "\r\n") + "ffff", 18},
 		{"byte-order mark", "\ufeff" + list, 0},
 		{"blank lines", "\n" + strings.ReplaceAll(list, "\n", "\n\n"), 0},
 		{"no last newline", strings.TrimSpace(list), 0},

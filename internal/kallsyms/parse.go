@@ -33,6 +33,7 @@ func Parse(r io.Reader) (*Table, error) {
 	limited := &io.LimitedReader{R: r, N: maxText + 1}
 	lines := bufio.NewScanner(limited)
 	lines.Buffer(make([]byte, maxLine), maxLine)
+	lines.Split(scanLines)
 	n := 1
 	for ; lines.Scan(); n++ {
 		line := lines.Bytes()
@@ -72,6 +73,21 @@ func Parse(r io.Reader) (*Table, error) {
 	}
 	p.sort()
 	return p.Table, nil
+}
+
+// scanLines is like [bufio.ScanLines], but a lone CR ends a line too.
+func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	advance, line, err = bufio.ScanLines(data, atEOF)
+	if advance == 0 && len(data) > 0 {
+		line = data[:len(data)-1] // an LF may yet follow the last byte
+	}
+	if cr := bytes.IndexByte(line, '\r'); cr >= 0 {
+		return cr + 1, data[:cr], nil
+	}
+	if advance == 0 {
+		return 0, nil, err
+	}
+	return advance, line, err
 }
 
 type parser struct {
