@@ -25,7 +25,7 @@ func agreeWithPerf(t *testing.T, prog string, hot ...string) {
 	script := testenv.Run(t, dir, testenv.Tool(t, "perf"), "--buildid-dir", "/dev/null", "script", "-i", data, "-G", "-F", "ip,sym,dso")
 	lines := strings.Split(strings.TrimRight(script, "\n"), "\n")
 
-	r, err := symbolize.Open(t.Context(), data, &symbolize.Options{SkipLines: true, Finder: buildid.Chain()})
+	r, err := symbolize.Open(t.Context(), data, &symbolize.Options{NoLines: true, Finder: buildid.Chain()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -117,7 +117,7 @@ func (b *binary) name(f *Frame, vaddr uint64) {
 		return
 	}
 	f.Offset = vaddr + (f.Addr - f.pc()) - f.Symbol.Addr
-	if !b.sym.opts.SkipLines {
+	if !b.sym.opts.NoLines {
 		f.Lines = b.linesAt(vaddr)
 	}
 }

@@ -94,7 +94,7 @@ func (c *Code) jitFunc(addr uint64) *jit.Func {
 func (c *Code) Lines(addr uint64) []objfile.Line {
 	opts := c.r.frames.opts
 	switch {
-	case opts.SkipLines:
+	case opts.NoLines:
 		return nil
 	case c.file == nil:
 		f := Frame{Addr: addr}

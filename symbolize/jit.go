@@ -133,7 +133,7 @@ func jitSymbol(fn *jit.Func, o *Options) *objfile.Symbol {
 // nameJIT names f, which lies in fn, whose symbol is sym.
 func nameJIT(f *Frame, fn *jit.Func, sym *objfile.Symbol, o *Options) {
 	f.Symbol, f.Offset = sym, f.Addr-sym.Addr
-	if o.SkipLines {
+	if o.NoLines {
 		return
 	}
 	if row, ok := fn.Line(f.pc()); ok {

@@ -332,7 +332,7 @@ func TestRunningKernelOnlyForItsOwnRecording(t *testing.T) {
 			m := kernelMap(text+test.slide, size+test.extra, text+test.slide, "[kernel.kallsyms]_text")
 			m.BuildID = test.id
 			sc := scene{info: kernelInfo(test.release, 1), records: []perfdata.Record{m, kernelHit(2, text+test.slide+read)}, want: []string{"vfs_read"}}
-			sc.info.Hostname, sc.opts.SkipLines, sc.opts.Kallsyms = test.host, true, test.kallsyms
+			sc.info.Hostname, sc.opts.NoLines, sc.opts.Kallsyms = test.host, true, test.kallsyms
 			if test.symfs {
 				sc.files = map[string][]byte{"/empty": nil}
 			}

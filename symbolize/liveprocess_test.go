@@ -217,7 +217,7 @@ func TestVDSOOnlyOfTheRecordedKernel(t *testing.T) {
 	release := strings.TrimSpace(string(contentsOf(t, "/proc/sys/kernel/osrelease")))
 	run := func(addr uint64, release, want string, o symbolize.Options, ids ...perfdata.Record) {
 		t.Helper()
-		o.SkipLines = true
+		o.NoLines = true
 		sc := scene{info: localInfo(), opts: o, want: []string{want}}
 		sc.info.Release = release
 		sc.records = append(ids, fixture.Mmap(1, 1, addr, own.Len, "[vdso]"), fixture.Sample(2, 1, addr+c.vdso-own.Addr))

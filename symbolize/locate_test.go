@@ -271,7 +271,7 @@ func TestSplitDebugInformation(t *testing.T) {
 				return funcs
 			}
 			// The archive must serve options other than its own.
-			want, packed := []string{"inner", "outer"}, archiveOf(t, data, symbolize.Options{SkipLines: true})
+			want, packed := []string{"inner", "outer"}, archiveOf(t, data, symbolize.Options{NoLines: true})
 			if got := calls(data); !slices.Equal(got, want) {
 				t.Errorf("calls: %q, want %q", got, want)
 			}
@@ -312,7 +312,7 @@ func TestTextOnHugePages(t *testing.T) {
 		"below the whole file":  {[]perfdata.Record{anon(1, start, 2*huge), fixture.Mmap(2, 1, start+2*huge, huge, "/prog")}, "?no-jit-file ?no-jit-file ?no-symbol"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			sc := scene{files: map[string][]byte{"/prog": prog.data}, opts: symbolize.Options{SkipLines: true}, want: []string{test.want}}
+			sc := scene{files: map[string][]byte{"/prog": prog.data}, opts: symbolize.Options{NoLines: true}, want: []string{test.want}}
 			sc.records = append(test.maps, fixture.Sample(9, 1, start+2, start+huge+2, start+2*huge+2))
 			if test.want != all {
 				sc.warnings = []string{"ran code in /anon_hugepage"}

@@ -135,7 +135,7 @@ func (sc scene) checkOnDisk(t *testing.T) {
 		t.Errorf("warnings (-want +got):\n%s", diff)
 	}
 
-	packed := readFile(t, archiveOf(t, name, sc.opts), symbolize.Options{SkipLines: sc.opts.SkipLines})
+	packed := readFile(t, archiveOf(t, name, sc.opts), symbolize.Options{NoLines: sc.opts.NoLines})
 	if packed.Warnings, got.Warnings = nil, nil; !cmp.Equal(got, packed) {
 		t.Errorf("(-recording +archive):\n%s", cmp.Diff(got, packed))
 	}

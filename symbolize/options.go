@@ -27,11 +27,11 @@ type Options struct {
 	// but only for a recording of that kernel.
 	Vmlinux, Kallsyms string
 
-	SkipLines  bool // leave Frame.Lines empty, and read no line tables
+	NoLines    bool // leave Frame.Lines empty, and read no line tables
 	NoDemangle bool // keep C++ and Rust names as the linker has them
-	// SkipCallers gives each Stack the sampled frame alone, and saves the work
+	// NoCallers gives each Stack the sampled frame alone, and saves the work
 	// of unwinding and naming the rest.
-	SkipCallers bool
+	NoCallers bool
 	// MergeTiers gives all compilation tiers of a JIT function one name, by
 	// dropping the marks that runtimes add for the tier.
 	MergeTiers bool

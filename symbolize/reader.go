@@ -139,7 +139,7 @@ func newReader(ctx context.Context, data *perfdata.Reader, reopen opener, c jit.
 		c.Survey = replay.Survey(func() (*perfdata.Reader, error) { return reopen(nil) })
 	}
 	r.state = replay.New(data.Info, c)
-	if r.records = r.spe.init(r, reopen); !r.sym.opts.SkipCallers {
+	if r.records = r.spe.init(r, reopen); !r.sym.opts.NoCallers {
 		r.records = r.user.init(r, r.records, c.Live)
 	}
 	r.frames.init(r.sym.newHost(ctx, data.Info, &r.warner), &r.sym.opts, r.state.Machine.Kernel(), &r.warner)
@@ -242,7 +242,7 @@ func (r *Reader) apply(rec perfdata.Record) {
 func (r *Reader) symbolize(raw *perfdata.Sample) {
 	task := r.task(&raw.RecordHeader)
 	chain, whole := r.chain[:0], true
-	if r.sym.opts.SkipCallers {
+	if r.sym.opts.NoCallers {
 		chain = append(chain, sampledPC(raw))
 	} else if chain, whole = appendChain(chain, raw); !whole {
 		r.warner.add(WarnStack, "", errJunkChain)

@@ -177,7 +177,7 @@ func TestCancelledSearchIsNotRemembered(t *testing.T) {
 func TestSymbolizerKernel(t *testing.T) {
 	addrs := runningSymbols(t, "vfs_read", "vfs_write")
 	frames := []symbolize.Frame{{Addr: addrs[0] + 4}, {Addr: addrs[1] + 1, Caller: true}, {Addr: 0x1000}}
-	s := symbolizerOf(t, symbolize.Options{SkipLines: true})
+	s := symbolizerOf(t, symbolize.Options{NoLines: true})
 	if err, want := s.Kernel(t.Context(), frames), "vfs_read vfs_write ?no-symbol"; err != nil || framesText(frames) != want || frames[0].Offset != 4 {
 		t.Errorf("got %s at offset %d, %v; want %s", framesText(frames), frames[0].Offset, err, want)
 	}

@@ -45,7 +45,7 @@ func unwoundWithin(t *testing.T, name string, memory int64) (stacks []unwoundSta
 			warnings = append(warnings, w.String())
 		}
 	}
-	r, err := symbolize.Open(t.Context(), name, &symbolize.Options{SkipLines: true, MemoryLimit: memory, Warn: warn})
+	r, err := symbolize.Open(t.Context(), name, &symbolize.Options{NoLines: true, MemoryLimit: memory, Warn: warn})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -32,7 +32,7 @@ func profile(ctx context.Context) error {
 		return err
 	}
 	defer stream.Close()
-	r, err := symbolize.NewReader(ctx, stream, &symbolize.Options{SkipLines: true})
+	r, err := symbolize.NewReader(ctx, stream, &symbolize.Options{NoLines: true})
 	if err != nil {
 		return err
 	}

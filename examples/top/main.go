@@ -29,7 +29,7 @@ func main() {
 }
 
 func top(name string) error {
-	r, err := symbolize.Open(context.Background(), name, &symbolize.Options{SkipLines: true})
+	r, err := symbolize.Open(context.Background(), name, &symbolize.Options{NoLines: true})
 	if err != nil {
 		return err
 	}

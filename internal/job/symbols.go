@@ -43,15 +43,15 @@ func (s *Symbols) Options(c *console.Console) (*symbolize.Options, error) {
 		}
 	}
 	o := &symbolize.Options{
-		DebugDirs:   s.DebugDirs,
-		JITDirs:     s.JITDirs,
-		Vmlinux:     s.Vmlinux,
-		Kallsyms:    s.Kallsyms,
-		SkipCallers: s.NoCallers,
-		SkipLines:   s.NoLines,
-		NoDemangle:  s.NoDemangle,
-		MergeTiers:  s.MergeTiers,
-		Warn:        func(w symbolize.Warning) { c.Warnf("%s", w) },
+		DebugDirs:  s.DebugDirs,
+		JITDirs:    s.JITDirs,
+		Vmlinux:    s.Vmlinux,
+		Kallsyms:   s.Kallsyms,
+		NoCallers:  s.NoCallers,
+		NoLines:    s.NoLines,
+		NoDemangle: s.NoDemangle,
+		MergeTiers: s.MergeTiers,
+		Warn:       func(w symbolize.Warning) { c.Warnf("%s", w) },
 	}
 	if s.Symfs != "" {
 		o.Root = symbolize.Dir(s.Symfs)

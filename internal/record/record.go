@@ -115,15 +115,15 @@ func (j *Job) save(out *output, stream *capture.Stream) error {
 }
 
 func (j *Job) summarize(out *output, stream *capture.Stream) {
-	samples, lost := stream.Counts()
-	if lost > 0 {
-		j.Console.Warnf("the kernel dropped %d samples or other records; record with a larger ring (-m) or a lower frequency (-F)", lost)
+	stats := stream.Stats()
+	if stats.Lost > 0 {
+		j.Console.Warnf("the kernel dropped %d samples or other records; record with a larger ring (-m) or a lower frequency (-F)", stats.Lost)
 	}
 	name := j.Output
 	if out.isStdout {
 		name = "standard output"
 	}
-	j.Console.Notef("wrote %d samples to %s; %d lost", samples, name, lost)
+	j.Console.Notef("wrote %d samples to %s; %d lost", stats.Samples, name, stats.Lost)
 }
 
 // grace is how long a command may take to end by itself after an interrupt,

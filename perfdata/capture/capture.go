@@ -149,9 +149,14 @@ func (s *Stream) Close() error {
 	return s.Stop()
 }
 
-// Counts returns how many samples have been recorded so far, and how many
-// samples and other records the kernel has dropped for want of room.
-func (s *Stream) Counts() (samples, lost int64) { return s.samples.Load(), s.lost.Load() }
+// Stats says how far a [Stream] has come.
+type Stats struct {
+	Samples int64 // recorded, whether read yet or not
+	Lost    int64 // samples and other records that the kernel dropped
+}
+
+// Stats returns the recording's progress.
+func (s *Stream) Stats() Stats { return Stats{Samples: s.samples.Load(), Lost: s.lost.Load()} }
 
 // Dropped lists what the recording does without because it was refused.
 func (s *Stream) Dropped() []Feature { return slices.Clone(s.dropped) }

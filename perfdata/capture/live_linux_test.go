@@ -215,7 +215,7 @@ func TestOverflowOfARealRingIsCounted(t *testing.T) {
 	}
 	// The kernel's own count includes faults that it takes on the user's behalf.
 	usage := cmd.ProcessState.SysUsage().(*syscall.Rusage)
-	if samples, lost := s.Counts(); lost == 0 || lost != want || float64(samples+lost) < float64(usage.Minflt)/2 {
-		t.Errorf("%d samples and %d lost of about %d faults; the stream has %d lost", samples, lost, usage.Minflt, want)
+	if got := s.Stats(); got.Lost == 0 || got.Lost != want || float64(got.Samples+got.Lost) < float64(usage.Minflt)/2 {
+		t.Errorf("%d samples and %d lost of about %d faults; the stream has %d lost", got.Samples, got.Lost, usage.Minflt, want)
 	}
 }

@@ -86,8 +86,8 @@ func TestSamplesArriveLiveAndInOrderAcrossWrapArounds(t *testing.T) {
 			}
 		}
 	}
-	if samples, lost := s.Counts(); samples != int64(6*batch) || lost != 0 {
-		t.Errorf("counted %d samples and %d lost, want %d and 0", samples, lost, 6*batch)
+	if got := s.Stats(); got.Samples != int64(6*batch) || got.Lost != 0 {
+		t.Errorf("counted %d samples and %d lost, want %d and 0", got.Samples, got.Lost, 6*batch)
 	}
 }
 
@@ -104,8 +104,8 @@ func TestEverySampleIsRecordedOrCountedAsLost(t *testing.T) {
 	for _, l := range only[*perfdata.Lost](records) {
 		lost += int64(l.Count)
 	}
-	if gotSamples, gotLost := s.Counts(); lost == 0 || samples+lost != 2*burst || gotSamples != samples || gotLost != lost {
-		t.Errorf("of %d samples the stream has %d and %d lost; Counts gives %d and %d", 2*burst, samples, lost, gotSamples, gotLost)
+	if got := s.Stats(); lost == 0 || samples+lost != 2*burst || got.Samples != samples || got.Lost != lost {
+		t.Errorf("of %d samples the stream has %d and %d lost; Stats gives %+v", 2*burst, samples, lost, got)
 	}
 }
 
