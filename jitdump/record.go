@@ -164,7 +164,7 @@ type FormatError struct {
 	Err    error
 }
 
-// Error returns the place and the fault.
+// Error returns the place and the cause.
 func (e *FormatError) Error() string {
 	return fmt.Sprintf("jitdump: offset %#x: %v", e.Offset, e.Err)
 }

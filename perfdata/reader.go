@@ -31,8 +31,10 @@ type Reader struct {
 	err         error
 }
 
-// Options configures a [Reader]. The zero value is the default.
+// Options configure a [Reader]. Nil and zero mean the defaults.
 type Options struct {
+	_ [0]func()
+
 	// FileOrder delivers records as they are stored, not by time.
 	FileOrder bool
 

@@ -27,8 +27,10 @@ type Writer struct {
 	err     error
 }
 
-// WriterOptions configures a [Writer]. The zero value is the default.
+// WriterOptions configure a [Writer]. Nil and zero mean the defaults.
 type WriterOptions struct {
+	_ [0]func()
+
 	// Pipe writes the pipe form even if the destination can seek.
 	Pipe bool
 

@@ -82,7 +82,7 @@ func (b *binary) contents(src source) (io.ReaderAt, error) {
 	return bytes.NewReader(data), nil
 }
 
-func (b *binary) object() *object.File { return (*object.File)(b.obj) }
+func (b *binary) object() *object.File { return object.Of(b.obj) }
 
 // memory estimates the bytes that b holds.
 func (b *binary) memory() int64 {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/perfsym/perfsym/internal/jit"
+	"github.com/perfsym/perfsym/internal/object"
 	"github.com/perfsym/perfsym/internal/replay"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize/objfile"
@@ -50,20 +51,21 @@ func (r *Reader) code(f *Frame) (*Code, error) {
 	case f.Map.DSO.Kind == maps.JIT:
 		return r.jitCode(f)
 	}
-	file := r.frames.host.object(r.sample.Thread.PID, f.Map)
+	obj := r.frames.host.file(r.sample.Thread.PID, f.Map)
 	switch dso := f.Map.DSO; {
-	case file == nil && dso.Kind == maps.Kernel:
+	case obj == nil && dso.Kind == maps.Kernel:
 		return nil, errors.New("a list of symbols holds no code; give --vmlinux FILE")
-	case file == nil:
+	case obj == nil:
 		return nil, fmt.Errorf("there is no file for %s", dso.Path)
-	case file.DebugOnly():
+	case object.Of(obj).DebugOnly():
 		return nil, fmt.Errorf("only the debug file of %s was found; try --symfs DIR", dso.Path)
 	}
+	file := object.Of(obj)
 	code, err := file.ReadAddr(f.Symbol.Addr, f.Symbol.Size)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Map.DSO.Path, err)
 	}
-	return &Code{Machine: file.Machine(), Bytes: code, r: r, file: (*objfile.File)(file)}, nil
+	return &Code{Machine: file.Machine(), Bytes: code, r: r, file: obj}, nil
 }
 
 func (r *Reader) jitCode(f *Frame) (*Code, error) {

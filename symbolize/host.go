@@ -12,7 +12,6 @@ import (
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/archive"
-	"github.com/perfsym/perfsym/internal/object"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -225,10 +224,10 @@ func (h *host) binary(bind *binding) *binary {
 	return b
 }
 
-// object returns the ELF file behind a map of the process pid, or nil. The map
+// file returns the ELF file behind a map of the process pid, or nil. The map
 // may be the vDSO's, the kernel's or a module's. The file may be a debug file,
 // which has no code.
-func (h *host) object(pid int, m *maps.Map) *object.File {
+func (h *host) file(pid int, m *maps.Map) *objfile.File {
 	var bind *binding
 	switch m.DSO.Kind {
 	case maps.Kernel:
@@ -239,7 +238,7 @@ func (h *host) object(pid int, m *maps.Map) *object.File {
 		return nil
 	}
 	if b := h.binary(bind); b != nil {
-		return b.object()
+		return b.obj
 	}
 	return nil
 }

@@ -151,7 +151,7 @@ func (r *Reader) Info() *perfdata.Info { return r.data.Info() }
 
 // Next returns the next sample, which is valid until the next call. After the
 // last one it returns [io.EOF]. A recording that is cut short ends in a warning
-// and io.EOF. Errors stick.
+// and io.EOF; other damage ends in a [*perfdata.FormatError]. Errors stick.
 func (r *Reader) Next() (*Sample, error) {
 	for r.err == nil {
 		if r.counters.next(&r.sample) {

@@ -133,7 +133,8 @@ func (w *walker) search(addr uint64) (tableSpan, bool) {
 			fn = w.task.JIT.Overlay(m)
 		}
 		t.table = jitTable(fn)
-	} else if f := w.host.object(w.task.Thread.PID, m); f != nil {
+	} else if obj := w.host.file(w.task.Thread.PID, m); obj != nil {
+		f := object.Of(obj)
 		if w.tables.files[f] == nil {
 			w.tables.files[f], w.tables.grown = unwind.FileTable(w.arch, f), true
 		}

@@ -110,7 +110,7 @@ func (h *host) locateVmlinux(bind *binding) *binary {
 // Without that check, a stray small address would be named after a per-CPU
 // variable.
 func holdsCode(obj *objfile.File, vaddr uint64) bool {
-	return slices.ContainsFunc((*object.File)(obj).Segments(), func(p elf.ProgHeader) bool {
+	return slices.ContainsFunc(object.Of(obj).Segments(), func(p elf.ProgHeader) bool {
 		return p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && vaddr-p.Vaddr < p.Memsz
 	})
 }

@@ -23,15 +23,15 @@ type Filter struct {
 	SPE              SPE
 }
 
-// Empty reports whether f passes all samples.
-func (f *Filter) Empty() bool {
+// empty reports whether f passes all samples.
+func (f *Filter) empty() bool {
 	return len(f.PIDs)+len(f.TIDs)+len(f.CPUs)+len(f.Comms)+len(f.Events)+len(f.Times) == 0 && f.SPE == SPE{}
 }
 
 // Apply returns a source of those samples of src that f passes. Its Info lists
 // only the chosen events. It fails if f names an event that src does not have.
 func (f *Filter) Apply(src symbolize.Source) symbolize.Source {
-	if f.Empty() {
+	if f.empty() {
 		return src
 	}
 	src = &source{Filter: *f, src: src, chosen: make(map[*perfdata.Event]bool)}

@@ -19,7 +19,7 @@ func Output(name string, stdout io.Writer, inputs []string, write func(io.Writer
 	if name == "" || name == "-" {
 		return write(stdout)
 	}
-	if err := CheckOutput(name, inputs); err != nil {
+	if err := checkOutput(name, inputs); err != nil {
 		return err
 	}
 	return atomicfile.Output(name, func(f *os.File) error { return write(f) })
@@ -29,7 +29,7 @@ func Output(name string, stdout io.Writer, inputs []string, write func(io.Writer
 // once write has succeeded. Unless overwrite is set, a file of that name is an
 // error that matches [fs.ErrExist].
 func OutputInPlace(name string, overwrite bool, inputs []string, write func(io.Writer) error) error {
-	if err := CheckOutput(name, inputs); err != nil {
+	if err := checkOutput(name, inputs); err != nil {
 		return err
 	}
 	mode := os.O_TRUNC
@@ -51,8 +51,8 @@ func OutputInPlace(name string, overwrite bool, inputs []string, write func(io.W
 	return errors.Join(err, f.Close())
 }
 
-// CheckOutput returns an error if writing the named file would change an input.
-func CheckOutput(name string, inputs []string) error {
+// checkOutput returns an error if writing the named file would change an input.
+func checkOutput(name string, inputs []string) error {
 	out, err := os.Stat(name)
 	if err != nil || !out.Mode().IsRegular() {
 		return nil

@@ -1,8 +1,8 @@
 // Package object names the addresses of one ELF file. It is the engine behind
 // the public package objfile, and has the methods that only other perfsym
-// packages need. An *objfile.File converts to a *File:
+// packages need. [Of] leads from an *objfile.File to its *File:
 //
-//	hdr, err := (*object.File)(f).Section(".eh_frame_hdr")
+//	hdr, err := object.Of(f).Section(".eh_frame_hdr")
 //
 // All addresses are link-time addresses. Errors in the file's bytes are of
 // type [*elffile.Error].

@@ -51,9 +51,10 @@ type FormatError struct {
 	Err    error
 }
 
+// Error returns the place and the cause.
 func (e *FormatError) Error() string { return fmt.Sprintf("armspe: offset %#x: %v", e.Offset, e.Err) }
 
-// Unwrap returns the cause.
+// Unwrap returns e.Err.
 func (e *FormatError) Unwrap() error { return e.Err }
 
 var (

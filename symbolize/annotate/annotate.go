@@ -51,6 +51,8 @@ type Inst struct {
 
 // Options configure [Funcs]. Nil and zero mean the defaults.
 type Options struct {
+	_ [0]func()
+
 	// Symbol chooses the functions with this name, demangled or not. If no
 	// sampled function has it, those whose names contain it are chosen. Empty
 	// means all.
@@ -67,7 +69,8 @@ var ErrNoSamples = errors.New("no samples")
 
 // Funcs reads the remaining samples of r and returns the functions in which they
 // fell, hottest first. The counts are of one event: the first in the recording
-// that has samples and is not a dummy. For another, give a filter as the Source.
+// that has samples and is not a dummy. For another, give a filter as
+// [Options.Source].
 func Funcs(r *symbolize.Reader, o *Options) ([]*Func, error) {
 	if o == nil {
 		o = new(Options)

@@ -20,6 +20,8 @@ import (
 
 // FoldedOptions configure [Folded]. Nil and zero mean the defaults.
 type FoldedOptions struct {
+	_ [0]func()
+
 	NoInline bool // leave inlined calls out
 	Period   bool // sum the samples' periods instead of counting the samples
 }

@@ -13,6 +13,8 @@ import (
 
 // JSONOptions configure [JSON]. Nil and zero mean the defaults.
 type JSONOptions struct {
+	_ [0]func()
+
 	// NoInline leaves inlined calls out of "stack". The enclosing function
 	// keeps its file and line, which are then those of the outermost call.
 	NoInline bool

@@ -19,6 +19,8 @@ import (
 // PprofOptions configure [Pprof] and [WritePprof]. Nil and zero mean the
 // defaults.
 type PprofOptions struct {
+	_ [0]func()
+
 	Flavor Flavor
 	// NoInline leaves inlined calls out. The enclosing function keeps its
 	// file and line, which are then those of the outermost call.
@@ -30,6 +32,7 @@ type PprofOptions struct {
 // A Flavor says whom a profile is for. More flavors may be added.
 type Flavor int
 
+// The flavors of profile.
 const (
 	// Standard has two sample types for each event: NAME_sample, a count, and
 	// NAME_event, the sum of the periods. The default is the latter of the first

@@ -14,6 +14,8 @@ import (
 
 // ScriptOptions configure [Script]. Nil and zero mean the defaults.
 type ScriptOptions struct {
+	_ [0]func()
+
 	NoInline bool // write no line for an inlined call
 }
 

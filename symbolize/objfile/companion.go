@@ -17,7 +17,7 @@ type Companion struct {
 	BuildID buildid.ID // the ID that the companion must have, if any
 }
 
-// A CompanionKind says what a [Companion] holds.
+// A CompanionKind says what a [Companion] holds. More kinds may be added.
 type CompanionKind int
 
 // The kinds of companion.
@@ -25,30 +25,40 @@ const (
 	// A DebugFile has the symbols and DWARF that were stripped from the
 	// binary. Name comes from .gnu_debuglink. It is checked by its build ID
 	// or, if the binary has none, by the link's CRC.
-	DebugFile = CompanionKind(object.DebugFile)
+	DebugFile CompanionKind = iota
 
 	// An AltFile has the DWARF that dwz found common to several files. A
 	// relative Name counts from the directory of the file with the DWARF.
-	AltFile = CompanionKind(object.AltFile)
+	AltFile
 
 	// A DWOFile has the split DWARF of one unit. A relative Name counts from
 	// Dir. It is checked by the unit's ID.
-	DWOFile = CompanionKind(object.DWOFile)
+	DWOFile
 
 	// A DWPFile packs the DWO files of a binary, and is asked for before any
 	// of them. It has no Name; by custom its path is the binary's plus ".dwp".
-	DWPFile = CompanionKind(object.DWPFile)
+	DWPFile
 )
 
 // ErrMismatch is the reason for refusing a companion of another build.
-var ErrMismatch = elffile.ErrMismatch
+var ErrMismatch = errMismatch()
+
+// errMismatch keeps the internal package out of the documentation.
+func errMismatch() error { return elffile.ErrMismatch }
+
+var companionKinds = [...]CompanionKind{
+	object.DebugFile: DebugFile,
+	object.AltFile:   AltFile,
+	object.DWOFile:   DWOFile,
+	object.DWPFile:   DWPFile,
+}
 
 func adaptOpen(open func(Companion, func(io.ReaderAt) error)) func(object.Companion, func(io.ReaderAt) error) {
 	if open == nil {
 		return nil
 	}
 	return func(c object.Companion, use func(io.ReaderAt) error) {
-		open(Companion{CompanionKind(c.Kind), c.Name, c.Dir, c.BuildID}, func(r io.ReaderAt) error {
+		open(Companion{companionKinds[c.Kind], c.Name, c.Dir, c.BuildID}, func(r io.ReaderAt) error {
 			return export(use(r))
 		})
 	}

@@ -25,7 +25,7 @@ func exercise(t *testing.T, b, companion []byte) {
 	if err != nil {
 		return
 	}
-	inner := (*object.File)(f)
+	inner := object.Of(f)
 	named, _ := inner.Lookup("checksum")
 	mapped, _ := f.Addr(0x400)
 	for _, base := range []uint64{0, textAddr, named, mapped} {

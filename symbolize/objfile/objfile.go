@@ -26,10 +26,14 @@ import (
 )
 
 // A File is an ELF file. It is safe for many goroutines.
-type File object.File
+type File struct {
+	handle
+}
 
-// Options configure a [File]. The zero value reads one file alone, and names
-// functions as perf does.
+type handle = object.Handle
+
+// Options configure a [File]. Nil and zero mean the defaults: to read one file
+// alone, and to name functions as perf does.
 type Options struct {
 	// NoDemangle leaves names as they are in the file.
 	NoDemangle bool
@@ -75,6 +79,7 @@ type FormatError struct {
 	Err     error
 }
 
+// Error returns the place and the cause.
 func (e *FormatError) Error() string { return "objfile: " + (*elffile.Error)(e).Error() }
 
 // Unwrap returns e.Err.
@@ -92,31 +97,33 @@ func export(err error) error {
 }
 
 // NewFile reads the headers of the ELF file in r, which must stay open while
-// the File is in use. The file may be a separate debug file. A nil o means the
-// defaults.
+// the File is in use. The file may be a separate debug file.
 func NewFile(r io.ReaderAt, o *Options) (*File, error) {
 	var opts object.Options
 	if o != nil {
 		opts = object.Options{NoDemangle: o.NoDemangle, Signatures: o.Signatures, Open: adaptOpen(o.Open)}
 	}
 	f, err := object.New(r, opts)
-	return (*File)(f), export(err)
+	if err != nil {
+		return nil, export(err)
+	}
+	return &File{object.NewHandle(f)}, nil
 }
 
 // BuildID returns the file's build ID, as [buildid.Read] does.
-func (f *File) BuildID() buildid.ID { return (*object.File)(f).BuildID() }
+func (f *File) BuildID() buildid.ID { return object.Of(f).BuildID() }
 
 // Addr returns the link-time address of the byte at the file offset off, and
 // whether a segment holds that byte. For a separate debug file, off is an
 // offset in the binary. For a relocatable file, Addr returns off itself.
-func (f *File) Addr(off uint64) (vaddr uint64, ok bool) { return (*object.File)(f).Addr(off) }
+func (f *File) Addr(off uint64) (vaddr uint64, ok bool) { return object.Of(f).Addr(off) }
 
 // Symbol returns the symbol that covers addr, or nil. All addresses of a
 // symbol give the same pointer, and the caller must not change what it points
 // to. A PLT stub is named like "puts@plt".
 //
 // Symbol reads DWARF only if no symbol table lists the file's static functions.
-func (f *File) Symbol(addr uint64) *Symbol { return (*Symbol)((*object.File)(f).Symbol(addr)) }
+func (f *File) Symbol(addr uint64) *Symbol { return (*Symbol)(object.Of(f).Symbol(addr)) }
 
 // Lines returns the calls that are open at addr, innermost first. All but the
 // last were inlined. The last is the function that holds the code, and has the
@@ -127,7 +134,7 @@ func (f *File) Symbol(addr uint64) *Symbol { return (*Symbol)((*object.File)(f).
 // Lines returns what it could still read.
 func (f *File) Lines(addr uint64) ([]Line, error) {
 	var buf [8]object.Line
-	found, err := (*object.File)(f).AppendLines(buf[:0], addr)
+	found, err := object.Of(f).AppendLines(buf[:0], addr)
 	if len(found) == 0 {
 		return nil, export(err)
 	}
