@@ -100,7 +100,7 @@ func (c *Code) Lines(addr uint64) []objfile.Line {
 		return nil
 	case c.file == nil:
 		f := Frame{Addr: addr}
-		nameJIT(&f, c.fn, c.sym, opts)
+		nameJIT(&f, c.fn, opts)
 		return f.Lines
 	}
 	lines, _ := c.file.Lines(addr) // with an error, it still gives what it can
@@ -126,7 +126,7 @@ func (c *Code) Target(addr uint64) (sym *objfile.Symbol, offset uint64) {
 		}
 	}
 	if fn := c.jitFunc(addr); fn != nil {
-		return jitSymbol(fn, c.r.frames.opts), addr - fn.Map.Start
+		return &fn.Symbol, addr - fn.Map.Start
 	}
 	return nil, 0
 }

@@ -28,8 +28,8 @@ type frameCache struct {
 	slab  []Frame
 
 	kernelReady bool
-	jit         jitNames
-	used        int64 // frames handed out
+	warnedComms map[string]bool // the commands whose missing JIT files were reported
+	used        int64           // frames handed out
 	gaps        gaps
 	found       []*Frame // what lookup returns
 }

@@ -18,15 +18,6 @@ var jitAdvice = map[Reason]string{
 	JITClock:    jit.ClockAdvice,
 }
 
-// jitNames holds what the frames of JIT code share.
-type jitNames struct {
-	symbols map[*jit.Func]*objfile.Symbol
-	warned  map[string]bool // the commands whose missing files were reported
-}
-
-// maxJITSymbols bounds jitNames.symbols.
-const maxJITSymbols = 1 << 16
-
 // lookupJIT names a user address that may be JIT code: one in an overlay, in
 // anonymous or unmapped memory, or in a file that has no name for it.
 func (c *frameCache) lookupJIT(task *replay.Task, time uint64, p pc, span maps.Span, outermost bool) *slot {
@@ -34,9 +25,11 @@ func (c *frameCache) lookupJIT(task *replay.Task, time uint64, p pc, span maps.S
 		// A runtime gives each of its stacks a first return address that no
 		// call put there: the start of the code that ends the stack.
 		entry := pc{addr: p.addr, mode: p.mode}
-		at := c.span(task, p.mode, p.addr)
-		if at.Map != nil && !isNative(at.Map) {
-			if fn, _ := findFunc(task, time, p.addr, at.Map); fn != nil && fn.Map.Start == p.addr {
+		if m := c.span(task, p.mode, p.addr).Map; m != nil && (m.DSO.Kind == maps.Anon || m.DSO.Kind == maps.JIT && m.Start == p.addr) {
+			if s := c.probe(p.addr, m, kindOf(entry, 0)); s.frame != nil {
+				return s
+			}
+			if fn, _ := findFunc(task, time, p.addr, m); fn != nil && fn.Map.Start == p.addr {
 				return c.jitSlot(entry, fn)
 			}
 		}
@@ -51,8 +44,8 @@ func (c *frameCache) lookupJIT(task *replay.Task, time uint64, p pc, span maps.S
 		if s := c.probe(p.addr, m, kindOf(p, 0)); s.frame != nil {
 			return s
 		}
-		if fn = task.JIT.Overlay(m); fn != nil {
-			return c.add(c.jitFrame(p, m, fn), m, kindOf(p, 0))
+		if fn := task.JIT.Overlay(m); fn != nil {
+			return c.add(c.jitFrame(p, fn), m, kindOf(p, 0))
 		}
 		miss = jit.NoEntry
 	default:
@@ -105,39 +98,23 @@ func (c *frameCache) jitSlot(p pc, fn *jit.Func) *slot {
 	if s := c.probe(p.addr, &fn.Map, kindOf(p, 0)); s.frame != nil {
 		return s
 	}
-	return c.add(c.jitFrame(p, &fn.Map, fn), &fn.Map, kindOf(p, 0))
+	return c.add(c.jitFrame(p, fn), &fn.Map, kindOf(p, 0))
 }
 
-func (c *frameCache) jitFrame(p pc, m *maps.Map, fn *jit.Func) *Frame {
-	sym := c.jit.symbols[fn]
-	if sym == nil {
-		if c.jit.symbols == nil || len(c.jit.symbols) == maxJITSymbols {
-			c.jit.symbols = make(map[*jit.Func]*objfile.Symbol)
-		}
-		sym = jitSymbol(fn, c.opts)
-		c.jit.symbols[fn] = sym
-	}
-	f := c.newFrame(p, m)
-	nameJIT(f, fn, sym, c.opts)
+func (c *frameCache) jitFrame(p pc, fn *jit.Func) *Frame {
+	f := c.newFrame(p, &fn.Map)
+	nameJIT(f, fn, c.opts)
 	return f
 }
 
-func jitSymbol(fn *jit.Func, o *Options) *objfile.Symbol {
-	name := fn.Name
-	if o.MergeTiers {
-		name = jit.MergeTiers(name)
-	}
-	return &objfile.Symbol{Name: name, Mangled: name, Addr: fn.Map.Start, Size: fn.Map.Size}
-}
-
-// nameJIT names f, which lies in fn, whose symbol is sym.
-func nameJIT(f *Frame, fn *jit.Func, sym *objfile.Symbol, o *Options) {
-	f.Symbol, f.Offset = sym, f.Addr-sym.Addr
+// nameJIT names f, which lies in fn.
+func nameJIT(f *Frame, fn *jit.Func, o *Options) {
+	f.Symbol, f.Offset = &fn.Symbol, f.Addr-fn.Addr
 	if o.NoLines {
 		return
 	}
 	if row, ok := fn.Line(f.pc()); ok {
-		f.Lines = []objfile.Line{{Func: sym.Name, Mangled: sym.Name, File: row.File, Line: row.Line, Column: row.Column}}
+		f.Lines = []objfile.Line{{Func: fn.Name, Mangled: fn.Name, File: row.File, Line: row.Line, Column: row.Column}}
 	}
 }
 
@@ -146,11 +123,11 @@ func (c *frameCache) warnJIT(task *replay.Task, f *Frame) {
 	switch comm := task.Thread.Comm; {
 	case f.Reason == JITClock:
 		c.warner.add(WarnJIT, "", fmt.Errorf("some frames have no name: %s", jit.ClockAdvice))
-	case f.Reason == NoJITFile && !task.JIT.Marked() && !c.jit.warned[comm]:
-		if c.jit.warned == nil {
-			c.jit.warned = make(map[string]bool)
+	case f.Reason == NoJITFile && !task.JIT.Marked() && !c.warnedComms[comm]:
+		if c.warnedComms == nil {
+			c.warnedComms = make(map[string]bool)
 		}
-		c.jit.warned[comm] = true
+		c.warnedComms[comm] = true
 		pid := task.Thread.PID
 		c.warner.add(WarnJIT, "", fmt.Errorf("%s (process %d) ran code in %s, but it mapped no jit-%d.dump and there is no /tmp/perf-%d.map; to get one, run with %s",
 			comm, pid, f.Map.DSO.Path, pid, pid, jit.Flags))

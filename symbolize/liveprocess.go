@@ -98,6 +98,7 @@ func (s *Symbolizer) process(pid int) (*liveProcess, error) {
 		c.makeRoom()
 		w := &warner{warn: s.warn}
 		config := jit.Config{Root: liveTree{started}, Dirs: s.opts.JITDirs, Live: true, Warn: w.addJIT}
+		config.NoLines, config.MergeTiers = s.opts.NoLines, s.opts.MergeTiers
 		p = &liveProcess{pid: pid, run: run, state: replay.New(sync.OnceValue(monotonicInfo), config)}
 		c.byPID[pid] = p
 	}
@@ -243,7 +244,7 @@ func (p *liveProcess) nameJIT(frames []Frame, o *Options) {
 		switch fn, miss := findFunc(task, now, f.pc(), f.Map); {
 		case fn != nil:
 			f.Map, f.Reason = &fn.Map, 0
-			nameJIT(f, fn, jitSymbol(fn, o), o)
+			nameJIT(f, fn, o)
 		case f.Reason == 0:
 			f.Reason = cmp.Or(missReasons[miss], NoJITSymbol)
 		}

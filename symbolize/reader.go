@@ -138,6 +138,7 @@ func newReader(ctx context.Context, data *perfdata.Reader, reopen opener, c jit.
 	if reopen != nil {
 		c.Survey = replay.Survey(func() (*perfdata.Reader, error) { return reopen(nil) })
 	}
+	c.NoLines, c.MergeTiers = r.sym.opts.NoLines, r.sym.opts.MergeTiers
 	r.state = replay.New(data.Info, c)
 	if r.records = r.spe.init(r, reopen); !r.sym.opts.NoCallers {
 		r.records = r.user.init(r, r.records, c.Live)

@@ -4,6 +4,7 @@ package interval
 import (
 	"iter"
 	"math"
+	"math/bits"
 )
 
 // A Range is the addresses from First to Last. It includes both, so that it
@@ -22,8 +23,11 @@ func (r Range) Contains(addr uint64) bool { return r.First <= addr && addr <= r.
 // Intersect returns the addresses that r and s share. They must share some.
 func (r Range) Intersect(s Range) Range { return Range{max(r.First, s.First), min(r.Last, s.Last)} }
 
-// A Tree is an AVL tree of disjoint ranges. The zero Tree is empty. Copy one
-// with Clone only.
+// A Tree is a B+ tree of disjoint ranges. The zero Tree is empty. Copy one with
+// Clone only.
+//
+// A node is split when it is full and dropped when it is empty. All leaves are
+// at one depth, which is logarithmic in the number of insertions.
 type Tree[V any] struct {
 	root *node[V]
 	// The tree changes in place the nodes that carry its owner mark, and
@@ -31,12 +35,24 @@ type Tree[V any] struct {
 	owner *byte
 }
 
+// width is the most entries of a node. Wide nodes keep a lookup among tens of
+// thousands of JIT functions to a few cache lines.
+const width = 16
+
+// A node has n entries, in address order.
 type node[V any] struct {
-	Range
-	child  [2]*node[V] // lower and higher addresses
-	value  V
-	owner  *byte
-	height int8
+	n       int
+	leaf    bool
+	owner   *byte
+	firsts  [width]uint64 // the first address of each entry; past n, the highest address
+	entries [width]entry[V]
+}
+
+// An entry is a range in a leaf, and else a subtree.
+type entry[V any] struct {
+	value V
+	last  uint64
+	child *node[V]
 }
 
 // Clone returns a copy of t in constant time. A later change to either tree
@@ -50,17 +66,38 @@ func (t *Tree[V]) Clone() Tree[V] {
 // returns the gap around addr and false.
 func (t *Tree[V]) Find(addr uint64) (r Range, v V, ok bool) {
 	r.Last = math.MaxUint64
-	for n := t.root; n != nil; {
-		switch {
-		case addr < n.First:
-			r.Last, n = n.First-1, n.child[0]
-		case addr > n.Last:
-			r.First, n = n.Last+1, n.child[1]
+	n := t.root
+	if n == nil {
+		return r, v, false
+	}
+	if addr < n.firsts[0] {
+		return Range{0, n.firsts[0] - 1}, v, false
+	}
+	for {
+		i := n.search(addr)
+		if i+1 < n.n {
+			r.Last = n.firsts[i+1] - 1
+		}
+		switch e := &n.entries[i]; {
+		case !n.leaf:
+			n = e.child
+		case addr <= e.last:
+			return Range{n.firsts[i], e.last}, e.value, true
 		default:
-			return n.Range, n.value, true
+			return Range{e.last + 1, r.Last}, v, false
 		}
 	}
-	return r, v, false
+}
+
+// search returns the last entry that starts at or below addr, or else 0. It has
+// no branches, since they would be mispredicted half the time.
+func (n *node[V]) search(addr uint64) int {
+	var i uint64
+	for step := uint64(width / 2); step > 0; step /= 2 {
+		_, above := bits.Sub64(addr, n.firsts[(i+step)%width], 0)
+		i += step &^ -above
+	}
+	return min(int(i), n.n-1)
 }
 
 // Overlapping yields, in order and uncut, the ranges that overlap r. The loop
@@ -79,10 +116,10 @@ func (t *Tree[V]) Overlapping(r Range) iter.Seq2[Range, V] {
 
 // Set gives r the value v. Ranges that r overlaps keep their other parts.
 func (t *Tree[V]) Set(r Range, v V) {
-	if old, _, ok := t.Find(r.First); !ok || old != r {
+	if old, _, ok := t.Find(r.First); ok && old != r || !ok && old.Last < r.Last {
 		t.Clear(r)
 	}
-	t.root = t.put(t.root, r, v)
+	t.put(r, v)
 }
 
 // Clear removes the addresses in r. Ranges that r overlaps keep their other
@@ -90,104 +127,128 @@ func (t *Tree[V]) Set(r Range, v V) {
 func (t *Tree[V]) Clear(r Range) {
 	for old, v := range t.Overlapping(r) {
 		if old.First < r.First {
-			t.root = t.put(t.root, Range{old.First, r.First - 1}, v)
+			t.put(Range{old.First, r.First - 1}, v)
 		} else {
-			t.root = t.remove(t.root, old.First)
+			t.remove(old.First)
 		}
 		if old.Last > r.Last {
-			t.root = t.put(t.root, Range{r.Last + 1, old.Last}, v)
+			t.put(Range{r.Last + 1, old.Last}, v)
 		}
 	}
 }
 
 // own returns n, or a copy of it, that t may change.
 func (t *Tree[V]) own(n *node[V]) *node[V] {
-	if t.owner == nil {
-		t.owner = new(byte)
-	}
-	if n != nil && n.owner == t.owner {
+	if n.owner == t.owner {
 		return n
 	}
-	c := new(node[V])
-	if n != nil {
-		*c = *n
-	}
+	c := *n
 	c.owner = t.owner
-	return c
+	return &c
 }
 
-// put adds r below n, in place of any range with the same first address.
-func (t *Tree[V]) put(n *node[V], r Range, v V) *node[V] {
-	here := n == nil || n.First == r.First
-	n = t.own(n)
-	if here {
-		n.Range, n.value = r, v
-	} else {
-		side := n.side(r.First)
-		n.child[side] = t.put(n.child[side], r, v)
-	}
-	return t.balance(n)
-}
-
-// remove drops the range below n that starts at first, which must exist.
-func (t *Tree[V]) remove(n *node[V], first uint64) *node[V] {
-	switch {
-	case n.First != first:
-		n = t.own(n)
-		side := n.side(first)
-		n.child[side] = t.remove(n.child[side], first)
-	case n.child[0] == nil:
-		return n.child[1]
-	case n.child[1] == nil:
-		return n.child[0]
-	default:
-		next := n.child[1]
-		for next.child[0] != nil {
-			next = next.child[0]
-		}
-		n = t.own(n)
-		n.Range, n.value = next.Range, next.value
-		n.child[1] = t.remove(n.child[1], next.First)
-	}
-	return t.balance(n)
-}
-
-// balance restores the AVL rule at n, which t owns.
-func (t *Tree[V]) balance(n *node[V]) *node[V] {
-	for side, c := range n.child {
-		if c.depth() <= n.child[1-side].depth()+1 {
-			continue
-		}
-		if c.child[1-side].depth() > c.child[side].depth() {
-			n.child[side] = t.lift(t.own(c), 1-side)
-		}
-		return t.lift(n, side)
-	}
-	n.measure()
+func (t *Tree[V]) newNode(leaf bool) *node[V] {
+	n := &node[V]{leaf: leaf, owner: t.owner}
+	n.truncate(0)
 	return n
 }
 
-// lift rotates the child on the given side above n, which t owns.
-func (t *Tree[V]) lift(n *node[V], side int) *node[V] {
-	c := t.own(n.child[side])
-	n.child[side], c.child[1-side] = c.child[1-side], n
-	n.measure()
-	c.measure()
-	return c
-}
-
-func (n *node[V]) side(addr uint64) int {
-	if addr < n.First {
-		return 0
+// ownRoot prepares t for a change.
+func (t *Tree[V]) ownRoot() {
+	if t.owner == nil {
+		t.owner = new(byte)
 	}
-	return 1
-}
-
-func (n *node[V]) depth() int8 {
-	if n == nil {
-		return 0
+	if t.root == nil {
+		t.root = t.newNode(true)
 	}
-	return n.height
+	t.root = t.own(t.root)
 }
 
-func (n *node[V]) measure() { n.height = 1 + max(n.child[0].depth(), n.child[1].depth()) }
+// put adds r, in place of any range with the same first address.
+func (t *Tree[V]) put(r Range, v V) {
+	t.ownRoot()
+	if right := t.putBelow(t.root, r.First, entry[V]{value: v, last: r.Last}); right != nil {
+		left := t.root
+		t.root = t.newNode(false)
+		t.insert(t.root, 0, left.firsts[0], entry[V]{child: left})
+		t.insert(t.root, 1, right.firsts[0], entry[V]{child: right})
+	}
+}
+
+// putBelow puts e below n, which t owns. If n splits, it returns the right part.
+func (t *Tree[V]) putBelow(n *node[V], first uint64, e entry[V]) *node[V] {
+	if n.leaf && (n.n == 0 || first < n.firsts[0]) {
+		return t.insert(n, 0, first, e)
+	}
+	i := n.search(first)
+	if n.leaf && n.firsts[i] == first {
+		n.entries[i] = e
+		return nil
+	}
+	if !n.leaf {
+		child := t.own(n.entries[i].child)
+		right := t.putBelow(child, first, e)
+		n.firsts[i], n.entries[i].child = child.firsts[0], child
+		if right == nil {
+			return nil
+		}
+		first, e = right.firsts[0], entry[V]{child: right}
+	}
+	return t.insert(n, i+1, first, e)
+}
+
+// insert makes e entry i of n. If n splits, it returns the right part.
+func (t *Tree[V]) insert(n *node[V], i int, first uint64, e entry[V]) (right *node[V]) {
+	if n.n == width {
+		keep := width / 2
+		if i == width {
+			keep = width // addresses often come in rising order; leave full nodes behind
+		}
+		right = t.newNode(n.leaf)
+		copy(right.firsts[:], n.firsts[keep:])
+		right.n = copy(right.entries[:], n.entries[keep:])
+		if n.truncate(keep); i >= keep {
+			n, i = right, i-keep
+		}
+	}
+	copy(n.firsts[i+1:], n.firsts[i:n.n])
+	copy(n.entries[i+1:], n.entries[i:n.n])
+	n.firsts[i], n.entries[i] = first, e
+	n.n++
+	return right
+}
+
+// remove drops the range that starts at first, which must exist.
+func (t *Tree[V]) remove(first uint64) {
+	t.ownRoot()
+	t.removeBelow(t.root, first)
+	for !t.root.leaf && t.root.n == 1 {
+		t.root = t.root.entries[0].child
+	}
+	if t.root.n == 0 {
+		t.root = nil
+	}
+}
+
+func (t *Tree[V]) removeBelow(n *node[V], first uint64) {
+	i := n.search(first)
+	if !n.leaf {
+		child := t.own(n.entries[i].child)
+		if t.removeBelow(child, first); child.n > 0 {
+			n.firsts[i], n.entries[i].child = child.firsts[0], child
+			return
+		}
+	}
+	copy(n.firsts[i:], n.firsts[i+1:])
+	copy(n.entries[i:], n.entries[i+1:])
+	n.truncate(n.n - 1)
+}
+
+// truncate leaves n with its first size entries.
+func (n *node[V]) truncate(size int) {
+	n.n = size
+	clear(n.entries[size:])
+	for i := size; i < width; i++ {
+		n.firsts[i] = math.MaxUint64
+	}
+}

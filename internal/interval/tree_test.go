@@ -10,17 +10,18 @@ import (
 // TestAgainstSlice runs random changes on a family of cloned trees and on
 // slices with one value per address, at both ends of the address space.
 func TestAgainstSlice(t *testing.T) {
-	const size = 300
+	const size = 1500
 	for _, base := range []uint64{0, math.MaxUint64 - size + 1} {
 		rng := rand.New(rand.NewPCG(1, base))
 		trees, models := []*Tree[int]{{}}, [][]int{make([]int, size)}
-		for step := 1; step <= 3000; step++ {
-			i := rng.IntN(len(trees))
+		deepest := 0
+		for step := 1; step <= 4000; step++ {
+			i := len(trees) - 1 - rng.IntN(len(trees))*rng.IntN(2)*rng.IntN(2)
 			first := rng.IntN(size)
-			last := min(first+rng.IntN(1<<rng.IntN(7)), size-1)
+			last := min(first+rng.IntN(1<<(rng.IntN(4)*rng.IntN(4)*rng.IntN(2)*rng.IntN(2))), size-1)
 			r, v := Range{base + uint64(first), base + uint64(last)}, 0
 			switch op := rng.IntN(100); {
-			case op == 0:
+			case op == 0 && step%4 == 0:
 				c := trees[i].Clone()
 				trees, models = append(trees, &c), append(models, slices.Clone(models[i]))
 				continue
@@ -34,9 +35,12 @@ func TestAgainstSlice(t *testing.T) {
 				models[i][a] = v
 			}
 			for _, j := range []int{i, rng.IntN(len(trees))} {
-				checkBalance(t, trees[j].root)
+				deepest = max(deepest, depth(t, trees[j].root))
 				compare(t, trees[j], base, models[j])
 			}
+		}
+		if deepest != 3 {
+			t.Errorf("the deepest tree has %d levels, want 3", deepest)
 		}
 	}
 }
@@ -60,15 +64,18 @@ func compare(t *testing.T, tree *Tree[int], base uint64, model []int) {
 	}
 }
 
-func checkBalance(t *testing.T, n *node[int]) int {
+// depth returns the levels below n, and checks that all leaves have as many.
+func depth(t *testing.T, n *node[int]) int {
 	if n == nil {
 		return 0
 	}
-	lo, hi := checkBalance(t, n.child[0]), checkBalance(t, n.child[1])
-	if lo-hi > 1 || hi-lo > 1 {
-		t.Fatalf("node %#x has subtrees of height %d and %d", n.Range, lo, hi)
+	below := depth(t, n.entries[0].child)
+	for _, e := range n.entries[1:n.n] {
+		if d := depth(t, e.child); d != below {
+			t.Fatalf("a node has subtrees of depth %d and %d", below, d)
+		}
 	}
-	return 1 + max(lo, hi)
+	return 1 + below
 }
 
 func TestCloneCopiesOnePath(t *testing.T) {
@@ -80,8 +87,8 @@ func TestCloneCopiesOnePath(t *testing.T) {
 		c := tree.Clone()
 		c.Set(Sized(0x8008, 8), 2)
 	})
-	if allocs > 2*16 {
-		t.Errorf("a clone and one insert into 65536 ranges make %v allocations, want at most 32", allocs)
+	if allocs > 10 {
+		t.Errorf("a clone and one insert into 65536 ranges make %v allocations, want at most 10", allocs)
 	}
 }
 

@@ -31,9 +31,9 @@ type dump struct {
 	pending []int32 // the entries that are not yet overlays, in time order
 	scan    scanner
 	clock   clock
-	bias    biasVotes
+	lines   lineTables
 	ranges  rangeIndex
-	funcs   map[maps.Map]*Func
+	funcs   map[funcKey]*Func // those that are not overlays
 }
 
 // An entry puts a function at an address, by a load or a move.
@@ -44,12 +44,17 @@ type entry struct {
 	at               int64  // the offset of the record
 	code             int64  // and of the function's code
 	lines, unwind    extent
+	rows             stretch // the line table, if it was kept
 	pid              int32
+	load             int32 // the entry of the load
 	from             int32 // for a move, the entry that it ends; else -1
 }
 
 // An extent is the place of a record that comes before an entry's.
 type extent struct{ back, size uint32 }
+
+// A stretch is a part of lineTables.rows.
+type stretch struct{ start, len uint32 }
 
 func newDump(owner *Process, name string, inode, time uint64) *dump {
 	return &dump{
@@ -171,21 +176,15 @@ func (d *dump) advance(time uint64) (changed bool) {
 			continue
 		}
 		if e.from >= 0 {
-			old := d.place(&d.entries[e.from])
-			if m := space.Find(old.Start).Map; m != nil && *m == old {
+			old := d.entries[e.from].addr
+			if m := space.Find(old).Map; m != nil && m.DSO == d.dso && m.Start == old && placedOf(m).load == e.load {
 				space.Remove(m)
 			}
 		}
-		m := d.place(e)
-		space.Overlay(&m)
+		space.Overlay(&d.place(e, true).Map)
 		changed = true
 	}
 	return changed
-}
-
-// place returns the map of an entry: its addresses, and its code in the dump.
-func (d *dump) place(e *entry) maps.Map {
-	return maps.Map{Start: e.addr, Size: e.size, Offset: uint64(e.code), DSO: d.dso}
 }
 
 // visible reports whether an entry is code of p, for which the dump holds up

@@ -15,9 +15,21 @@ const (
 // Overlay returns the function behind an overlay that Advance made, in p or in
 // an ancestor. It returns nil for any other map.
 func (p *Process) Overlay(m *maps.Map) *Func {
-	for d := range p.allDumps {
-		if d.dso == m.DSO {
-			return d.function(*m, true)
+	if d := p.dumpOf(m.DSO); d != nil {
+		return &Func{placedOf(m), d}
+	}
+	return nil
+}
+
+func (p *Process) dumpOf(dso *maps.DSO) *dump {
+	for _, d := range p.dumps {
+		if d.dso == dso {
+			return d
+		}
+	}
+	for _, in := range p.inherited {
+		if in.dso == dso {
+			return in.dump
 		}
 	}
 	return nil
@@ -48,7 +60,7 @@ func (p *Process) FindDump(addr, time uint64, under *maps.Map) (*Func, Miss) {
 		if ambiguous && p.admits(addr, nil, under) {
 			return nil, Ambiguous
 		}
-		if f != nil && p.admits(addr, f, under) {
+		if f != nil && p.admits(addr, f.Placed, under) {
 			return f, 0
 		}
 	}
@@ -58,7 +70,7 @@ func (p *Process) FindDump(addr, time uint64, under *maps.Map) (*Func, Miss) {
 // admits reports whether f, which no replay vouches for, can be the code at
 // addr. In a file's map it can only if it lies wholly inside, and if nothing
 // else was there before the file.
-func (p *Process) admits(addr uint64, f *Func, under *maps.Map) bool {
+func (p *Process) admits(addr uint64, f *Placed, under *maps.Map) bool {
 	if under == nil || under.DSO.Kind == maps.Anon {
 		return true
 	}

@@ -81,7 +81,7 @@ func (d *dump) find(p *Process, addr, time, until uint64) (f *Func, ambiguous bo
 	if pick.mixed || pick.entry == nil {
 		return nil, pick.mixed
 	}
-	return d.function(d.place(pick.entry), !pick.moved), false
+	return d.function(pick.entry, !pick.moved), false
 }
 
 // A choice collects the entries that may be the answer.

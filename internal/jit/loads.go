@@ -5,11 +5,11 @@ import "iter"
 // A Load is a function of a jitdump, put at an address by a load or a move.
 type Load struct {
 	*Func
-	// Placed reports that the function is known to be at its address from Time
+	// Known reports that the function is known to be at its address from Time
 	// on, a time of the recording. Without a shared clock that is known only
 	// where no other function ever was, and Time is then 0.
-	Placed bool
-	Time   uint64
+	Known bool
+	Time  uint64
 }
 
 // NewLoads yields all the loads of p's own jitdumps, in file order, except
@@ -23,10 +23,10 @@ func (p *Process) NewLoads() iter.Seq[Load] {
 			d.listed = true
 			for i := range d.entries {
 				e := &d.entries[i]
-				load := Load{d.function(d.place(e), true), true, e.time}
+				load := Load{&Func{d.place(e, true), d}, true, e.time}
 				if !d.clock.shared {
 					f, _ := d.find(p, e.addr, 0, forever)
-					load.Placed, load.Time = f != nil, 0
+					load.Known, load.Time = f != nil, 0
 				}
 				if !yield(load) {
 					return

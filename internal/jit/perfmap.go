@@ -58,7 +58,7 @@ func (p *Process) findInMaps(addr, time uint64, under *maps.Map) (f *Func, liste
 			continue
 		}
 		listed = true
-		if _, f, ok := m.funcs.Find(addr); ok && p.admits(addr, f, under) {
+		if _, f, ok := m.funcs.Find(addr); ok && p.admits(addr, f.Placed, under) {
 			if f.disputed && !m.warned {
 				m.warned = true
 				p.tracker.Warn(Doubtful, m.dso.Path, errors.New("it lists several functions at a sampled address and has no times, so the last was taken; a jitdump, recorded with -k mono, tells them apart"))
@@ -122,7 +122,7 @@ func (m *perfMap) add(e perfmap.Entry) {
 	if e.Size == 0 {
 		return
 	}
-	f := &Func{Map: maps.Map{Start: e.Addr, Size: e.Size, DSO: m.dso}, Name: e.Name}
+	f := &Func{Placed: m.file.tracker.newPlaced(maps.Map{Start: e.Addr, Size: e.Size, DSO: m.dso}, e.Name)}
 	r := interval.Sized(e.Addr, e.Size)
 	for _, old := range m.funcs.Overlapping(r) {
 		f.disputed = f.disputed || old.disputed || old.Name != f.Name

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/perfsym/perfsym/jitdump"
 )
@@ -30,6 +31,7 @@ type scanner struct {
 type lineTable struct {
 	jitdump.RecordHeader
 	addr      uint64
+	rows      stretch
 	low, high uint64 // the least and the greatest address of its rows
 }
 
@@ -58,6 +60,10 @@ func (d *dump) add(rec jitdump.Record) {
 		for _, row := range rec.Entries {
 			t.low, t.high = min(t.low, row.Addr), max(t.high, row.Addr)
 		}
+		if kept := &d.lines.rows; !d.owner.tracker.NoLines && len(*kept)+len(rec.Entries) <= maxKeptRows {
+			t.rows = stretch{uint32(len(*kept)), uint32(len(rec.Entries))}
+			*kept = d.lines.appendRows(double(*kept, len(rec.Entries)), rec)
+		}
 		if len(s.lines) == maxWaiting {
 			s.lines = s.lines[1:]
 		}
@@ -78,7 +84,7 @@ func (d *dump) addLoad(rec *jitdump.Load) {
 	size := uint64(len(rec.Code))
 	e := entry{
 		time: d.clock.convert(rec.Time), addr: rec.Addr, size: size, name: rec.Name, index: rec.Index,
-		at: rec.Offset, code: rec.Offset + rec.Size - int64(size), pid: int32(rec.PID), from: -1,
+		at: rec.Offset, code: rec.Offset + rec.Size - int64(size), pid: int32(rec.PID), load: int32(len(d.entries)), from: -1,
 	}
 	e.unwind, s.unwind = e.before(s.unwind), jitdump.RecordHeader{}
 	waiting := s.lines[:0]
@@ -87,8 +93,8 @@ func (d *dump) addLoad(rec *jitdump.Load) {
 			waiting = append(waiting, t)
 			continue
 		}
-		e.lines = e.before(t.RecordHeader)
-		d.bias.vote(&e, t.low, t.high)
+		e.lines, e.rows = e.before(t.RecordHeader), t.rows
+		d.lines.bias.vote(&e, t.low, t.high)
 	}
 	s.lines = waiting
 	d.append(e)
@@ -121,13 +127,22 @@ func (d *dump) addMove(rec *jitdump.Move) {
 }
 
 func (d *dump) append(e entry) {
-	if e.size == 0 || e.name == "" && e.addr == 0 {
+	if e.size == 0 {
 		return
 	}
 	if d.scan.byIndex != nil {
 		d.scan.byIndex[e.index] = int32(len(d.entries))
 	}
-	d.entries = append(d.entries, e)
+	d.entries = append(double(d.entries, 1), e)
+}
+
+// double makes room for n more elements. Doubling copies less than append's own
+// growth, which is by a quarter.
+func double[T any](s []T, n int) []T {
+	if len(s)+n <= cap(s) {
+		return s
+	}
+	return slices.Grow(s, max(n, min(len(s), 1<<18)))
 }
 
 // oddHeader describes a header that the reader accepts and perf refuses, as

@@ -17,5 +17,5 @@ var tierMarks = sync.OnceValue(func() *regexp.Regexp {
 			`|(\))\[(?:PreJIT|QuickJitted|MinOptJitted|Optimized|Instrumented|Tier)[A-Za-z0-9-]*\]$`)
 })
 
-// MergeTiers returns the name that all compilation tiers of a function share.
-func MergeTiers(name string) string { return tierMarks().ReplaceAllString(name, "$1$2$3") }
+// mergeTiers returns the name that all compilation tiers of a function share.
+func mergeTiers(name string) string { return tierMarks().ReplaceAllString(name, "$1$2$3") }

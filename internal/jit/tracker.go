@@ -13,6 +13,10 @@ import (
 type Config struct {
 	Root fs.FS    // the profiled machine's files
 	Dirs []string // directories of this machine to search first, by file name
+	// NoLines says that line tables are not likely to be asked for.
+	NoLines bool
+	// MergeTiers drops from names the marks of compilation tiers.
+	MergeTiers bool
 	// Live says that the files may still grow.
 	Live bool
 	// Monotonic, if set, reports whether the samples' times are
@@ -44,6 +48,7 @@ type Tracker struct {
 	processes map[int]*Process
 	exited    []*Process // oldest first
 	files     fileCache
+	window    window
 	inner     innerMaps
 }
 

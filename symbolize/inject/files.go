@@ -185,6 +185,7 @@ func (f *file) read() (*elfgen.File, error) {
 		Machine: h.Machine, ByteOrder: h.ByteOrder, Funcs: make([]elfgen.Func, len(f.functions)),
 		SegmentAtText: strings.HasPrefix(f.recorded, "/tmp/jitted-"),
 	}
+	var lines []elfgen.Line
 	for i, fn := range f.functions {
 		out := &contents.Funcs[i]
 		out.Name, out.Addr = fn.Name, fn.Map.Start
@@ -192,11 +193,11 @@ func (f *file) read() (*elfgen.File, error) {
 		if out.Code, err = fn.Code(); err != nil {
 			return nil, fmt.Errorf("inject: %s: offset %#x: %w", fn.Map.DSO.Path, fn.Map.Offset, err)
 		}
-		rows := fn.Lines()
-		out.Lines = make([]elfgen.Line, len(rows))
-		for i, row := range rows {
-			out.Lines[i] = elfgen.Line(row)
+		lines = lines[:0]
+		for row := range fn.Lines() {
+			lines = append(lines, elfgen.Line(row))
 		}
+		out.Lines = slices.Clone(lines)
 		if u := fn.Unwind(); u != nil {
 			out.EHFrame = u.EHFrame
 		}

@@ -57,13 +57,8 @@ type placement struct {
 
 // A view is what perf believes of one process's JIT code.
 type view struct {
-	shown interval.Tree[shown]
+	shown interval.Tree[*jit.Placed]
 	loads []jit.Load // those not yet mapped, in time order
-}
-
-type shown struct {
-	function *function
-	addr     uint64
 }
 
 func newPlan(state *replay.State, all bool) *plan {
@@ -86,7 +81,9 @@ func (p *plan) read(ctx context.Context, src *perfdata.Reader) error {
 		case *perfdata.Sample:
 			p.sample(rec, src.Info)
 		case *perfdata.CallchainDeferred:
-			p.touchChain(h, perfdata.ModeUser, rec.Callchain)
+			if m, ok := p.moment(h); ok {
+				p.touchChain(m, perfdata.ModeUser, rec.Callchain)
+			}
 		case *perfdata.Mmap:
 			if rec.Mode == perfdata.ModeUser && rec.Len > 0 && !p.mmap(rec, src.Info()) {
 				p.dropped = append(p.dropped, number)
@@ -178,7 +175,7 @@ func hasOverlay(s *maps.Space, r interval.Range) bool {
 // queueLoads wants every function of the dump that a process has just mapped.
 func (p *plan) queueLoads(v *view, task *replay.Task, now uint64) {
 	for load := range task.JIT.NewLoads() {
-		if p.function(load.Func); load.Placed {
+		if p.function(load.Func); load.Known {
 			// The maps that perf makes up on attach, at time 0, must not
 			// come after ours.
 			load.Time = max(load.Time, now, 1)
@@ -194,32 +191,50 @@ func (p *plan) mapLoads(v *view, pid int, until uint64) {
 	}
 }
 
+// A moment is a process at the time of a sample.
+type moment struct {
+	view *view
+	task *replay.Task
+	time uint64
+}
+
+// moment returns the moment of a record, unless its process has no jitdump.
+func (p *plan) moment(h *perfdata.RecordHeader) (moment, bool) {
+	v := p.views[h.PID]
+	if v == nil {
+		return moment{}, false
+	}
+	task := p.state.Task(h.PID, h.TID)
+	task.JIT.Advance(h.Time)
+	return moment{v, task, h.Time}, true
+}
+
 func (p *plan) sample(s *perfdata.Sample, info func() *perfdata.Info) {
-	if p.views[s.PID] == nil {
+	m, ok := p.moment(&s.RecordHeader)
+	if !ok {
 		return
 	}
-	h := &s.RecordHeader
-	if s.Mode == perfdata.ModeUser {
-		p.touch(h, s.IP)
+	if s.Mode == perfdata.ModeUser && !slices.Contains(s.Callchain, s.IP) {
+		p.touch(m, s.IP)
 	}
-	p.touchChain(h, s.Mode, s.Callchain)
+	p.touchChain(m, s.Mode, s.Callchain)
 	for _, b := range s.Branches {
-		p.touch(h, b.From)
-		p.touch(h, b.To)
+		p.touch(m, b.From)
+		p.touch(m, b.To)
 	}
-	if len(s.UserStack) == 0 || !p.state.Task(s.PID, s.TID).JIT.Untimed() {
+	if len(s.UserStack) == 0 || !m.task.JIT.Untimed() {
 		return
 	}
 	// No load could be mapped at its time, and only perf's unwinder knows
 	// which words are return addresses. So any of them may be.
-	p.touchChain(h, perfdata.ModeUser, s.UserRegs.Values)
+	p.touchChain(m, perfdata.ModeUser, s.UserRegs.Values)
 	order := info().ByteOrder
 	for b := s.UserStack; len(b) >= 8; b = b[8:] {
-		p.touch(h, order.Uint64(b))
+		p.touch(m, order.Uint64(b))
 	}
 }
 
-func (p *plan) touchChain(h *perfdata.RecordHeader, mode perfdata.Mode, chain []uint64) {
+func (p *plan) touchChain(m moment, mode perfdata.Mode, chain []uint64) {
 	user, first := mode == perfdata.ModeUser, true
 	for _, addr := range chain {
 		switch {
@@ -227,8 +242,8 @@ func (p *plan) touchChain(h *perfdata.RecordHeader, mode perfdata.Mode, chain []
 			user, first = addr == perfdata.ContextUser, true
 		case user:
 			// perf looks up a return address as it is, and we the byte before.
-			if fn := p.touch(h, addr); !first && (fn == nil || fn.Map.Start == addr) {
-				p.touch(h, addr-1)
+			if fn := p.touch(m, addr); !first && (fn == nil || fn.Map.Start == addr) {
+				p.touch(m, addr-1)
 			}
 			first = false
 		}
@@ -236,30 +251,25 @@ func (p *plan) touchChain(h *perfdata.RecordHeader, mode perfdata.Mode, chain []
 }
 
 // touch makes perf see at addr the function that is there, and returns it.
-func (p *plan) touch(h *perfdata.RecordHeader, addr uint64) *jit.Func {
-	v := p.views[h.PID]
-	if v == nil {
-		return nil
-	}
-	task := p.state.Task(h.PID, h.TID)
-	task.JIT.Advance(h.Time)
+func (p *plan) touch(m moment, addr uint64) *jit.Func {
+	v, task := m.view, m.task
 	var fn *jit.Func
 	var miss jit.Miss
-	m := task.Space.Find(addr).Map
-	if m != nil && m.DSO.Kind == maps.JIT {
-		fn = task.JIT.Overlay(m)
-	} else if m == nil || m.DSO.Kind == maps.Anon || task.JIT.Untimed() {
-		fn, miss = task.JIT.FindDump(addr, h.Time, m)
+	under := task.Space.Find(addr).Map
+	if under != nil && under.DSO.Kind == maps.JIT {
+		fn = task.JIT.Overlay(under)
+	} else if under == nil || under.DSO.Kind == maps.Anon || task.JIT.Untimed() {
+		fn, miss = task.JIT.FindDump(addr, m.time, under)
 	}
 	p.ambiguous = p.ambiguous || miss == jit.Ambiguous
 
 	r, now, ok := v.shown.Find(addr)
 	switch {
-	case fn != nil && (!ok || now.addr != fn.Map.Start || keyOf(now.function.Func) != keyOf(fn)):
-		p.show(v, h.PID, h.Time, fn)
+	case fn != nil && (!ok || now != fn.Placed && (now.Map != fn.Map || now.Exact() != fn.Exact())):
+		p.show(v, task.Thread.PID, m.time, fn)
 	case fn == nil && ok:
 		v.shown.Clear(r)
-		p.placements = append(p.placements, placement{time: h.Time, pid: h.PID, addr: r.First, size: r.Last - r.First + 1})
+		p.placements = append(p.placements, placement{time: m.time, pid: task.Thread.PID, addr: r.First, size: r.Last - r.First + 1})
 	}
 	return fn
 }
@@ -267,7 +277,7 @@ func (p *plan) touch(h *perfdata.RecordHeader, addr uint64) *jit.Func {
 // show maps a function.
 func (p *plan) show(v *view, pid int, time uint64, fn *jit.Func) {
 	f, r := p.function(fn), interval.Sized(fn.Map.Start, fn.Map.Size)
-	v.shown.Set(r, shown{f, r.First})
+	v.shown.Set(r, fn.Placed)
 	pl := placement{time: time, pid: pid, addr: r.First, size: fn.Map.Size, function: f}
 	if p.stackDumps {
 		pl.room = p.roomAfter(v, pid, r.Last)
@@ -278,7 +288,8 @@ func (p *plan) show(v *view, pid int, time uint64, fn *jit.Func) {
 // roomAfter returns the size of the free anonymous memory that follows last.
 func (p *plan) roomAfter(v *view, pid int, last uint64) uint64 {
 	if gap, _, taken := v.shown.Find(last + 1); !taken {
-		for span := range p.state.Task(pid, pid).Space.Maps(last+1, last+1) {
+		_, space := p.state.Machine.Thread(pid, pid)
+		for span := range space.Maps(last+1, last+1) {
 			if span.Map.DSO.Kind == maps.Anon {
 				return min(gap.Last, span.Last) - last
 			}

@@ -1,0 +1,141 @@
+package jit
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/perfsym/perfsym/jitdump"
+)
+
+// A row gives the source position of the code from an offset on.
+type row struct {
+	off                int32 // from the function's address, with any bias
+	file, line, column int32
+}
+
+// lineTables holds the line tables of one dump.
+type lineTables struct {
+	rows  []row // those that were kept while indexing
+	files []string
+	index map[string]int32
+	bias  biasVotes
+}
+
+// maxKeptRows bounds lineTables.rows. Later tables are read again when they are
+// needed, which costs a system call each.
+const maxKeptRows = 1 << 19
+
+// appendRows appends the rows of a table, in address order.
+func (t *lineTables) appendRows(rows []row, table *jitdump.Lines) []row {
+	start, file := len(rows), int32(-1)
+	for _, l := range table.Entries {
+		if file < 0 || l.File != t.files[file] {
+			file = t.file(l.File)
+		}
+		off := min(max(int64(l.Addr-table.Addr), math.MinInt32), math.MaxInt32)
+		rows = append(rows, row{int32(off), file, int32(l.Line), int32(l.Column)})
+	}
+	slices.SortStableFunc(rows[start:], func(a, b row) int { return cmp.Compare(a.off, b.off) })
+	return rows
+}
+
+func (t *lineTables) file(name string) int32 {
+	if n := len(t.files); n > 0 && t.files[n-1] == name {
+		return int32(n - 1)
+	}
+	i, ok := t.index[name]
+	if !ok {
+		if t.index == nil {
+			t.index = make(map[string]int32)
+		}
+		i = int32(len(t.files))
+		t.files, t.index[name] = append(t.files, name), i
+	}
+	return i
+}
+
+// table returns the rows of f, which it reads if they were not kept.
+func (f *Func) table() []row {
+	if f.rows == nil && f.exact {
+		f.rows = []row{}
+		if table, ok := f.record(f.dump.entries[f.load].lines).(*jitdump.Lines); ok {
+			f.rows = f.dump.lines.appendRows(f.rows, table)
+		}
+	}
+	return f.rows
+}
+
+func (f *Func) line(r row) jitdump.Line {
+	t := &f.dump.lines
+	return jitdump.Line{Addr: f.Addr + uint64(r.off) - t.bias.offset(), File: t.files[r.file], Line: int(r.line), Column: int(r.column)}
+}
+
+// Lines yields f's line table in address order, with no bias and at f's present
+// address. The first row may lie before f, and the last after it. A row with
+// line 0 marks code that has no line.
+func (f *Func) Lines() iter.Seq[jitdump.Line] {
+	return func(yield func(jitdump.Line) bool) {
+		for _, r := range f.table() {
+			if !yield(f.line(r)) {
+				return
+			}
+		}
+	}
+}
+
+// Line returns the source position of an address of f.
+func (f *Func) Line(addr uint64) (jitdump.Line, bool) {
+	rows := f.table()
+	if len(rows) == 0 {
+		return jitdump.Line{}, false
+	}
+	off := int64(addr - f.Addr + f.dump.lines.bias.offset())
+	i := sort.Search(len(rows), func(i int) bool { return int64(rows[i].off) > off }) - 1
+	if i < 0 || rows[i].line <= 0 {
+		return jitdump.Line{}, false
+	}
+	return f.line(rows[i]), true
+}
+
+// lineBias is what V8 and LLVM add to the address of every row, to suit the
+// ELF files that perf once wrote. The header does not say who wrote a dump.
+const lineBias = 0x40
+
+// biasVotes collect the evidence, table by table, of a dump's bias.
+type biasVotes struct {
+	tables  int
+	against int // tables with a row below the bias
+	beyond  int // tables that fit their code only with the bias taken off
+	exactly int // tables that start at the bias
+}
+
+func (v *biasVotes) vote(e *entry, low, high uint64) {
+	v.tables++
+	if low < e.addr+lineBias {
+		v.against++
+		return
+	}
+	if end := e.addr + e.size; high > end && high <= end+lineBias {
+		v.beyond++
+	}
+	if low == e.addr+lineBias {
+		v.exactly++
+	}
+}
+
+// offset returns the bias. A late start alone is no evidence, since a table
+// may begin after the prologue, unless most tables start at just that byte. A
+// rare vote against is taken for a junk table.
+func (v *biasVotes) offset() uint64 {
+	evidence := v.beyond
+	if v.exactly >= 2 && 2*v.exactly > v.tables {
+		evidence += v.exactly
+	}
+	if evidence > 16*v.against {
+		return lineBias
+	}
+	return 0
+}
