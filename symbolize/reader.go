@@ -39,6 +39,8 @@ type Reader struct {
 	warner   warner
 	progress func(Progress)
 
+	stopWarming func()
+
 	state  *replay.State
 	frames frameCache
 	stacks stackCache
@@ -143,6 +145,7 @@ func newReader(ctx context.Context, data *perfdata.Reader, reopen opener, c jit.
 	if r.records = r.spe.init(r, reopen); !r.sym.opts.NoCallers {
 		r.records = r.user.init(r, r.records, c.Live)
 	}
+	r.stopWarming = r.sym.warm(ctx, data.Info())
 	r.frames.init(r.sym.newHost(ctx, data.Info, &r.warner), &r.sym.opts, r.state.Machine.Kernel(), &r.warner)
 	return r, nil
 }
@@ -195,6 +198,7 @@ func (r *Reader) Close() error {
 		return nil
 	}
 	r.err = fmt.Errorf("symbolize: %w", fs.ErrClosed)
+	r.stopWarming()
 	r.state.JIT.Close()
 	r.spe.store.close()
 	err := r.data.Close()

@@ -32,6 +32,8 @@ type Symbolizer struct {
 	processes liveProcesses
 	archive   *bundle // if it serves the Reader of an archive
 
+	plainFiles bool // all files come from this machine's own directories
+
 	life context.Context // ends with Close
 	end  context.CancelFunc
 	work sync.WaitGroup
@@ -53,6 +55,8 @@ func NewSymbolizer(o *Options) *Symbolizer {
 	if s.opts.Root == nil {
 		s.opts.Root = rootfs.Host
 	}
+	_, isDir := s.opts.Root.(rootfs.Dir)
+	s.plainFiles = isDir && s.opts.Finder == nil
 	if s.opts.Finder == nil {
 		s.opts.Finder = buildid.NewCache("")
 	}

@@ -8,6 +8,7 @@ package dwarf
 
 import (
 	"cmp"
+	"context"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -150,6 +151,31 @@ func (d *Data) start() *sync.WaitGroup {
 	}
 	d.readAranges()
 	return &wg
+}
+
+// Warm decompresses what lookups will need, until ctx ends. Lookups can go on
+// meanwhile. It does nothing if .debug_info is plain, or has more than limit
+// bytes when decompressed, and returns how many it has if it does.
+func (d *Data) Warm(ctx context.Context, limit uint64) uint64 {
+	s := d.elf.Section(".debug_info")
+	if s == nil || !s.Compressed() {
+		return 0
+	}
+	if size, _ := s.Open(nil).Size(); size > limit {
+		return 0
+	}
+	d.mu.Lock()
+	if d.main == nil {
+		defer d.start().Wait()
+	}
+	info := d.main.info.c
+	d.mu.Unlock()
+	size, err := info.Size()
+	const step = 128 << 10
+	for off := uint64(0); off < size && err == nil && ctx.Err() == nil; off += step {
+		_, err = info.Range(off, step) // a lookup gets the same error
+	}
+	return size
 }
 
 // Sections may be compressed, many units may refer to one table, and many

@@ -2,6 +2,7 @@ package object
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/perfsym/perfsym/internal/dwarf"
 	"github.com/perfsym/perfsym/internal/pclntab"
@@ -50,6 +51,15 @@ func (f *File) AppendLines(dst []Line, addr uint64) ([]Line, error) {
 		outer.Func, outer.Mangled = sym.Name, sym.Mangled
 	}
 	return dst, err
+}
+
+// WarmLines does ahead of time the decompression that AppendLines will need, as
+// [dwarf.Data.Warm] describes.
+func (f *File) WarmLines(ctx context.Context, limit uint64) uint64 {
+	if table, _ := f.goTable(); table != nil || f.dwarf() == nil {
+		return 0
+	}
+	return f.dwarf().Warm(ctx, limit)
 }
 
 // sourceSymbol makes a symbol from debug information, for an address that no
