@@ -31,7 +31,7 @@ import (
 // frames will have no name.
 func WriteArchive(ctx context.Context, w io.Writer, name string, o *Options) (Summary, error) {
 	opts := o.unshared()
-	opts.NoLines, opts.MemoryLimit = false, 0
+	opts.NoLines, opts.NoCallers, opts.MemoryLimit = false, false, 0
 	if fi, err := os.Stat(name); err == nil && !fi.IsDir() && !fi.Mode().IsRegular() {
 		return Summary{}, fmt.Errorf("symbolize: %s can be read only once; save the recording to a file first", name)
 	}

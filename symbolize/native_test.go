@@ -186,3 +186,19 @@ func idIn(t *testing.T, file string) buildid.ID {
 	}
 	return id
 }
+
+func TestArchiveWithoutCallersStillHoldsTheirFiles(t *testing.T) {
+	prog, lib := makeELF(t, idOf("p"), "main"), makeELF(t, idOf("l"), "leaf")
+	root := t.TempDir()
+	putFile(t, root, "prog", prog.data)
+	putFile(t, root, "lib.so", lib.data)
+	const progAt, libAt = 0x400000, 0x800000
+	data := putFile(t, t.TempDir(), "perf.data", fixture.Recording(t, fixture.Info(true),
+		prog.mapped(progAt, "/prog", prog.id), lib.mapped(libAt, "/lib.so", lib.id),
+		fixture.Sample(2, 1, libAt, progAt+8)))
+
+	packed := archiveOf(t, data, symbolize.Options{Root: symbolize.Dir(root), NoCallers: true})
+	if got := readFile(t, packed, symbolize.Options{NoLines: true}); len(got.Stacks) != 1 || got.Stacks[0] != "leaf main" {
+		t.Errorf("stacks: %q, want the leaf and main", got.Stacks)
+	}
+}
