@@ -6,11 +6,12 @@
 package main
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/export"
@@ -28,6 +29,10 @@ func main() {
 }
 
 func convert(in, out string) error {
+	a, _ := os.Stat(in)
+	if b, _ := os.Stat(out); os.SameFile(a, b) {
+		return fmt.Errorf("the output %s is the input", out)
+	}
 	r, err := symbolize.Open(context.Background(), in, &symbolize.Options{
 		Warn: func(w symbolize.Warning) { log.Printf("warning: %q", w) },
 	})
@@ -35,9 +40,15 @@ func convert(in, out string) error {
 		return err
 	}
 	defer r.Close()
-	var profile bytes.Buffer
-	if err := export.WritePprof(&profile, r, nil); err != nil {
+
+	// The profile gets its name only when it is whole.
+	f, err := os.CreateTemp(filepath.Dir(out), ".perf2pprof-*")
+	if err != nil {
 		return err
 	}
-	return os.WriteFile(out, profile.Bytes(), 0o666)
+	defer os.Remove(f.Name())
+	if err := errors.Join(export.WritePprof(f, r, nil), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), out)
 }

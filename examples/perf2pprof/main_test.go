@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -29,5 +30,12 @@ func TestPerf2pprof(t *testing.T) {
 	}
 	if diff := cmp.Diff(map[string]int64{"lex": 3, "parse": 1, "emit": 1}, got); diff != "" {
 		t.Errorf("samples by function (-want +got):\n%s", diff)
+	}
+}
+
+func TestInputIsNotReplaced(t *testing.T) {
+	in := fixture.Program(t)
+	if err := convert(in, in); err == nil || !strings.Contains(err.Error(), "is the input") {
+		t.Errorf("got %v, want a refusal", err)
 	}
 }
