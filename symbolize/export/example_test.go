@@ -1,10 +1,14 @@
 package export_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"log"
 	"os"
+
+	"github.com/google/pprof/profile"
 
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/export"
@@ -40,4 +44,31 @@ func ExampleFolded() {
 	// Output:
 	// cc;main;parse 1
 	// cc;main;parse;lex 2
+}
+
+// convert writes the named recording to w as a symbolized pprof profile.
+func convert(ctx context.Context, w io.Writer, name string) error {
+	r, err := symbolize.Open(ctx, name, nil)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return export.WritePprof(w, r, nil)
+}
+
+func ExampleWritePprof() {
+	var file bytes.Buffer
+	if err := convert(context.Background(), &file, "../../internal/demo/demo.zip"); err != nil {
+		log.Fatal(err)
+	}
+	p, err := profile.Parse(&file)
+	if err != nil {
+		log.Fatal(err)
+	}
+	var samples int64
+	for _, s := range p.Sample {
+		samples += s.Value[0]
+	}
+	fmt.Println(samples, p.SampleType[0].Type)
+	// Output: 653 cpu-clock_sample
 }
