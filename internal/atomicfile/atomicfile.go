@@ -3,6 +3,7 @@
 package atomicfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,18 +19,39 @@ import (
 // A symbolic link at name is replaced, not followed. A device, FIFO or
 // directory there is an error.
 func Write(name string, perm fs.FileMode, fill func(*os.File) error) error {
+	if f := openUnnamed(name, perm); f != nil {
+		return writeUnnamed(f, name, fill)
+	}
+	return replace(name, func(tmp string) error {
+		f, err := os.OpenFile(tmp, os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(fill(f), f.Close())
+	})
+}
+
+// writeUnnamed fills f, which has no name yet, and gives it one. That changes
+// the directory once and not three times, and leaves nothing behind even if the
+// program is killed.
+func writeUnnamed(f *os.File, name string, fill func(*os.File) error) error {
+	defer f.Close()
+	if err := fill(f); err != nil {
+		return err
+	}
+	if err := link(f, name); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return replace(name, func(tmp string) error { return link(f, tmp) })
+}
+
+// replace has create make a file under a temporary name, and renames it to name.
+func replace(name string, create func(tmp string) error) error {
 	if fi, err := os.Lstat(name); err == nil && fi.Mode().Type()&^fs.ModeSymlink != 0 {
 		return fmt.Errorf("%s exists and is not a regular file", name)
 	}
 	tmp := filepath.Join(filepath.Dir(name), fmt.Sprintf(".perfsym-%016x.tmp", rand.Uint64()))
-	f, err := os.OpenFile(tmp, os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return rename(err, tmp, name)
-	}
-	err = fill(f)
-	if cerr := f.Close(); err == nil {
-		err = cerr
-	}
+	err := create(tmp)
 	if err == nil {
 		err = os.Rename(tmp, name)
 	}

@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/perfsym/perfsym/internal/interval"
 	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/maps"
 )
@@ -180,6 +181,9 @@ func (d *dump) advance(time uint64) (changed bool) {
 			if m := space.Find(old).Map; m != nil && m.DSO == d.dso && m.Start == old && placedOf(m).load == e.load {
 				space.Remove(m)
 			}
+		}
+		if e.from >= 0 || HasOverlay(space, interval.Sized(e.addr, e.size)) {
+			d.owner.displaced++
 		}
 		space.Overlay(&d.place(e, true).Map)
 		changed = true

@@ -30,6 +30,8 @@ type Process struct {
 	shared interval.Tree[struct{}]
 	// mmaps counts the maps of anonymous memory, where JIT code may be.
 	mmaps int
+	// displaced counts the loads and moves that ended another overlay.
+	displaced int
 }
 
 // inherited is an ancestor's jitdump, which holds for a descendant up to the
@@ -134,6 +136,18 @@ func (p *Process) Advance(time uint64) (changed bool) {
 		changed = d.advance(time) || changed
 	}
 	return changed
+}
+
+// Displaced counts the times that Advance did more than add an overlay.
+func (p *Process) Displaced() int { return p.displaced }
+
+// HasOverlay reports whether JIT code is at any address of r.
+func HasOverlay(s *maps.Space, r interval.Range) bool {
+	for span := s.Find(r.First); ; span = s.Find(span.Last + 1) {
+		if found := span.Map != nil && span.Map.DSO.Kind == maps.JIT; found || span.Last >= r.Last {
+			return found
+		}
+	}
 }
 
 // Due reports whether Advance to the given time may change the address space.

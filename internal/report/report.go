@@ -55,7 +55,7 @@ func (o *Options) keys() Keys {
 func Write(w io.Writer, src symbolize.Source, o Options) error {
 	o.By = o.keys()
 	o.NoChildren = !o.NeedsCallers()
-	c := &counter{Options: o, parts: make(map[cells]*part), rows: make(map[rowKey]*row)}
+	c := &counter{Options: o, needsLines: o.NeedsLines(), parts: make(map[cells]*part), rows: make(map[rowKey]*row)}
 	if err := relay.Run(src, relay.Sink{Use: c.add}); err != nil {
 		return err
 	}
@@ -92,14 +92,22 @@ type table struct {
 // frameParts are the parts of one frame. The first takes its self share.
 type frameParts []*part
 
+// symbolParts are the parts of a symbol that was seen in a DSO.
+type symbolParts struct {
+	dso   *maps.DSO
+	parts frameParts
+}
+
 type counter struct {
 	Options
-	events  events.Table
-	tables  []*table // by event
-	parts   map[cells]*part
-	rows    map[rowKey]*row
-	threads ptrmap.Map[maps.Thread, *part]
-	frames  ptrmap.Map[symbolize.Frame, frameParts]
+	needsLines bool
+	symbols    ptrmap.Map[objfile.Symbol, symbolParts]
+	events     events.Table
+	tables     []*table // by event
+	parts      map[cells]*part
+	rows       map[rowKey]*row
+	threads    ptrmap.Map[maps.Thread, *part]
+	frames     ptrmap.Map[symbolize.Frame, frameParts]
 }
 
 func (c *counter) add(samples []relay.Sample) error {
@@ -171,6 +179,17 @@ func (c *counter) threadPart(t *maps.Thread) *part {
 }
 
 func (c *counter) frameParts(f *symbolize.Frame) frameParts {
+	if f.Symbol != nil && f.Map != nil && !c.needsLines {
+		// All frames of a symbol are alike, and symbols are far fewer.
+		first, ok := c.symbols.Get(f.Symbol)
+		if !ok {
+			first = symbolParts{f.Map.DSO, c.split(f)}
+			c.symbols.Put(f.Symbol, first)
+		}
+		if first.dso == f.Map.DSO {
+			return first.parts
+		}
+	}
 	parts, ok := c.frames.Get(f)
 	if !ok {
 		parts = c.split(f)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/escape"
 	"github.com/perfsym/perfsym/internal/frames"
+	"github.com/perfsym/perfsym/internal/ptrmap"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/objfile"
@@ -22,6 +23,11 @@ type codeTables struct {
 	locations   keySet[uint32]   // likewise; the value is the ID of the mapping
 	mappings    []mapping
 	mappingIDs  map[mappingKey]uint32
+
+	// These spare most of the hashing of names.
+	lastKey   mappingKey
+	lastID    uint32
+	enclosing ptrmap.Map[objfile.Symbol, enclosing]
 
 	hasStartLine bool
 
@@ -77,17 +83,9 @@ func (c *codeTables) location(f *symbolize.Frame) uint32 {
 		inlined, outer := frames.Split(f, c.noInline)
 		for _, l := range inlined {
 			l.Func = frames.InlinedName(l)
-			b = c.appendLine(b, l)
+			b = appendLine(b, c.function(l), l)
 		}
-		if !c.lineNames || outer.Func == "" {
-			outer.Func, outer.Mangled = f.Symbol.Name, f.Symbol.Mangled
-		}
-		if f.Map != nil && f.Map.DSO.Kind == maps.JIT {
-			// Given a name that equals its system name, pprof cuts out what
-			// looks like C++ arguments, as in "py::<module>".
-			outer.Mangled = ""
-		}
-		b = c.appendLine(b, outer)
+		b = appendLine(b, c.enclosingFunction(f, outer), outer)
 	}
 	c.locationBuf = b
 	n, mappingID := c.locations.add(b)
@@ -95,7 +93,41 @@ func (c *codeTables) location(f *symbolize.Frame) uint32 {
 	return uint32(n + 1)
 }
 
-func (c *codeTables) appendLine(b []byte, l objfile.Line) []byte {
+func appendLine(b []byte, function uint32, l objfile.Line) []byte {
+	return appendMessage(b, locationLine,
+		field{lineFunction, uint64(function)}, field{lineLine, uint64(l.Line)}, field{lineColumn, uint64(l.Column)})
+}
+
+// enclosing is the function that was made for the first frame of a symbol.
+type enclosing struct {
+	file      string
+	startLine int32
+	id        uint32
+}
+
+// enclosingFunction returns the ID of the function that holds f, at l.
+func (c *codeTables) enclosingFunction(f *symbolize.Frame, l objfile.Line) uint32 {
+	first, known := c.enclosing.Get(f.Symbol)
+	if known && !c.lineNames && first.file == l.File && int(first.startLine) == l.StartLine {
+		return first.id
+	}
+	if !c.lineNames || l.Func == "" {
+		l.Func, l.Mangled = f.Symbol.Name, f.Symbol.Mangled
+	}
+	if f.Map != nil && f.Map.DSO.Kind == maps.JIT {
+		// Given a name that equals its system name, pprof cuts out what
+		// looks like C++ arguments, as in "py::<module>".
+		l.Mangled = ""
+	}
+	id := c.function(l)
+	if !known {
+		c.enclosing.Put(f.Symbol, enclosing{l.File, int32(l.StartLine), id})
+	}
+	return id
+}
+
+// function returns the ID of the function of l.
+func (c *codeTables) function(l objfile.Line) uint32 {
 	c.hasStartLine = c.hasStartLine || l.StartLine > 0
 	name := c.str(l.Func)
 	systemName := name
@@ -106,8 +138,7 @@ func (c *codeTables) appendLine(b []byte, l objfile.Line) []byte {
 		field{functionName, name}, field{functionSystemName, systemName},
 		field{functionFile, c.str(l.File)}, field{functionStartLine, uint64(l.StartLine)})
 	n, _ := c.functions.add(c.functionBuf)
-	return appendMessage(b, locationLine,
-		field{lineFunction, uint64(n + 1)}, field{lineLine, uint64(l.Line)}, field{lineColumn, uint64(l.Column)})
+	return uint32(n + 1)
 }
 
 // mapping returns the ID of the mapping that stands for m, and what to add to
@@ -123,11 +154,15 @@ func (c *codeTables) mapping(m *maps.Map) (id uint32, shift uint64) {
 	if limit == m.Start && m.Size != 0 { // the map reaches the end of the address space
 		limit = 1<<64 - 1
 	}
-	if id = c.mappingIDs[key]; id == 0 {
+	if id = c.lastID; id == 0 || key != c.lastKey {
+		id = c.mappingIDs[key]
+	}
+	if id == 0 {
 		c.mappings = append(c.mappings, mapping{dso: m.DSO, start: m.Start, limit: limit, offset: key.offset})
 		id = uint32(len(c.mappings))
 		c.mappingIDs[key] = id
 	}
+	c.lastKey, c.lastID = key, id
 	shared := &c.mappings[id-1]
 	if spans {
 		shared.start, shared.limit = min(shared.start, m.Start), max(shared.limit, limit)

@@ -40,7 +40,7 @@ func arrange(functions []*function, o *Options) ([]*file, error) {
 		byDump[f.Map.DSO] = append(byDump[f.Map.DSO], f)
 	}
 	var files []*file
-	taken := make(map[string]int, len(functions))
+	taken := make(map[string]int)
 	for _, dump := range dumps {
 		functions := byDump[dump]
 		dir, err := o.directory(functions[0])
@@ -108,15 +108,28 @@ const (
 
 // pack splits functions into few groups, in each of which none overlap.
 func pack(functions []*function) [][]*function {
-	functions = slices.Clone(functions)
-	slices.SortStableFunc(functions, func(a, b *function) int { return cmp.Compare(a.Map.Start, b.Map.Start) })
+	type key struct {
+		start uint64
+		index int
+	}
+	order := make([]key, len(functions))
+	for i, f := range functions {
+		order[i] = key{f.Map.Start, i}
+	}
+	slices.SortFunc(order, func(a, b key) int {
+		if a.start != b.start {
+			return cmp.Compare(a.start, b.start)
+		}
+		return a.index - b.index
+	})
 	type pile struct {
 		group     int
 		end, code uint64
 	}
 	var groups [][]*function
 	var open []pile // by end
-	for _, f := range functions {
+	for _, k := range order {
+		f := functions[k.index]
 		start, size := f.Map.Start, f.Map.Size
 		p := pile{group: -1}
 		// Take the pile that ends first, if it ends in time and is not too far.
@@ -125,7 +138,7 @@ func pack(functions []*function) [][]*function {
 			if span <= min(maxSpan, maxWaste+4*(open[0].code+size)) {
 				p = open[0]
 			}
-			open = open[1:]
+			open = slices.Delete(open, 0, 1)
 		}
 		if p.group < 0 {
 			p.group, groups = len(groups), append(groups, nil)

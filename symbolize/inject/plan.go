@@ -30,7 +30,8 @@ type plan struct {
 	dropped    []int // the records to leave out, by number in time order
 	ambiguous  bool  // the clocks left some address undecided
 
-	views map[int]*view // by PID
+	views   map[int]*view // by PID
+	settled settledCache
 }
 
 // A function is code to be written to a file.
@@ -59,6 +60,12 @@ type placement struct {
 type view struct {
 	shown interval.Tree[*jit.Placed]
 	loads []jit.Load // those not yet mapped, in time order
+
+	// What is settled holds for an epoch, which ends with any change to the
+	// address space or to shown that is more than an addition.
+	epoch     uint64 // 0 if it has ended
+	space     *maps.Space
+	displaced int
 }
 
 func newPlan(state *replay.State, all bool) *plan {
@@ -137,11 +144,12 @@ func (p *plan) fork(rec *perfdata.Fork) {
 func (p *plan) mmap(rec *perfdata.Mmap, info *perfdata.Info) (keep bool) {
 	p.state.Apply(rec)
 	task := p.state.Task(rec.PID, rec.TID)
-	if !task.JIT.HasDump() {
+	if !task.JIT.HasDump() && p.views[rec.PID] == nil {
 		return true
 	}
 	v, r := p.view(rec.PID), interval.Sized(rec.Addr, rec.Len)
 	switch {
+	case !task.JIT.HasDump(): // it has exec'd, and perf keeps the old maps until they are covered
 	case jit.IsMarker(rec.Path):
 		if p.stackDumps = slices.ContainsFunc(info.Events, hasStackDumps); p.all || p.stackDumps {
 			p.queueLoads(v, task, rec.Time)
@@ -149,11 +157,12 @@ func (p *plan) mmap(rec *perfdata.Mmap, info *perfdata.Info) (keep bool) {
 		return false
 	case replay.Kind(rec) == maps.Anon:
 		task.JIT.Advance(rec.Time)
-		if v.showsAny(r) || hasOverlay(task.Space, r) {
+		if v.showsAny(r) || jit.HasOverlay(task.Space, r) {
 			return false
 		}
 	}
 	v.shown.Clear(r)
+	v.epoch = 0
 	return true
 }
 
@@ -162,14 +171,6 @@ func hasStackDumps(e *perfdata.Event) bool { return e.Attr.SampleType&perfdata.S
 func (v *view) showsAny(r interval.Range) bool {
 	found, _, ok := v.shown.Find(r.First)
 	return ok || found.Last < r.Last
-}
-
-func hasOverlay(s *maps.Space, r interval.Range) bool {
-	for span := s.Find(r.First); ; span = s.Find(span.Last + 1) {
-		if found := span.Map != nil && span.Map.DSO.Kind == maps.JIT; found || span.Last >= r.Last {
-			return found
-		}
-	}
 }
 
 // queueLoads wants every function of the dump that a process has just mapped.
@@ -206,6 +207,9 @@ func (p *plan) moment(h *perfdata.RecordHeader) (moment, bool) {
 	}
 	task := p.state.Task(h.PID, h.TID)
 	task.JIT.Advance(h.Time)
+	if n := task.JIT.Displaced(); v.epoch == 0 || v.space != task.Space || v.displaced != n {
+		v.epoch, v.space, v.displaced = p.settled.newEpoch(), task.Space, n
+	}
 	return moment{v, task, h.Time}, true
 }
 
@@ -242,7 +246,7 @@ func (p *plan) touchChain(m moment, mode perfdata.Mode, chain []uint64) {
 			user, first = addr == perfdata.ContextUser, true
 		case user:
 			// perf looks up a return address as it is, and we the byte before.
-			if fn := p.touch(m, addr); !first && (fn == nil || fn.Map.Start == addr) {
+			if edge := p.touch(m, addr); edge && !first {
 				p.touch(m, addr-1)
 			}
 			first = false
@@ -250,12 +254,17 @@ func (p *plan) touchChain(m moment, mode perfdata.Mode, chain []uint64) {
 	}
 }
 
-// touch makes perf see at addr the function that is there, and returns it.
-func (p *plan) touch(m moment, addr uint64) *jit.Func {
+// touch makes perf see at addr the function that is there. It reports whether
+// the byte before may be in another.
+func (p *plan) touch(m moment, addr uint64) (edge bool) {
 	v, task := m.view, m.task
+	if start, ok := p.settled.find(v.epoch, addr); ok {
+		return start == addr
+	}
 	var fn *jit.Func
 	var miss jit.Miss
-	under := task.Space.Find(addr).Map
+	span := task.Space.Find(addr)
+	under := span.Map
 	if under != nil && under.DSO.Kind == maps.JIT {
 		fn = task.JIT.Overlay(under)
 	} else if under == nil || under.DSO.Kind == maps.Anon || task.JIT.Untimed() {
@@ -267,16 +276,24 @@ func (p *plan) touch(m moment, addr uint64) *jit.Func {
 	switch {
 	case fn != nil && (!ok || now != fn.Placed && (now.Map != fn.Map || now.Exact() != fn.Exact())):
 		p.show(v, task.Thread.PID, m.time, fn)
+		r = interval.Sized(fn.Addr, fn.Size)
 	case fn == nil && ok:
 		v.shown.Clear(r)
+		v.epoch = p.settled.newEpoch()
 		p.placements = append(p.placements, placement{time: m.time, pid: task.Thread.PID, addr: r.First, size: r.Last - r.First + 1})
 	}
-	return fn
+	if fn != nil && under == &fn.Map {
+		p.settled.add(v.epoch, addr, r.Intersect(interval.Range{First: span.First, Last: span.Last}))
+	}
+	return fn == nil || fn.Addr == addr
 }
 
 // show maps a function.
 func (p *plan) show(v *view, pid int, time uint64, fn *jit.Func) {
 	f, r := p.function(fn), interval.Sized(fn.Map.Start, fn.Map.Size)
+	if v.showsAny(r) {
+		v.epoch = p.settled.newEpoch()
+	}
 	v.shown.Set(r, fn.Placed)
 	pl := placement{time: time, pid: pid, addr: r.First, size: fn.Map.Size, function: f}
 	if p.stackDumps {
