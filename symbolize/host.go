@@ -189,13 +189,20 @@ func (h *host) bind(pid int, m *maps.Map) *binding {
 // identify returns the DSO of m under the name that the table of build IDs uses.
 func (h *host) identify(m *maps.Map) maps.DSO {
 	dso := *m.DSO
-	if dso.Kind == maps.VDSO && dso.Path == "[vdso]" && m.Start < 1<<32 && is64Bit(h.info().Arch) {
+	if dso.Kind == maps.VDSO && dso.Path == "[vdso]" && m.Start < 1<<32 && h.is64Bit() {
 		dso.Path = "[vdso32]"
 	}
 	return dso
 }
 
-func is64Bit(arch string) bool { return strings.Contains(arch, "64") || arch == "s390x" }
+// is64Bit reports whether the recorded kernel is known to have 64-bit addresses.
+func (h *host) is64Bit() bool {
+	arch := h.info().Arch
+	if text := h.kernel.text; arch == "" && text != nil {
+		return text.Start >= 1<<32
+	}
+	return strings.Contains(arch, "64") || arch == "s390x"
+}
 
 func (h *host) warnMiss(bind *binding) {
 	// What the kernel's list of symbols can stand in for is reported there.
@@ -251,7 +258,13 @@ var hostname = sync.OnceValue(func() string {
 // local reports whether the recording comes from this machine, and its paths
 // are to be taken as this machine's.
 func (h *host) local() bool {
-	return h.live || h.sym.opts.Root == rootfs.Host && hostname() != "" && h.info().Hostname == hostname()
+	if h.live || h.sym.opts.Root != rootfs.Host {
+		return h.live
+	}
+	if name := h.info().Hostname; name != "" {
+		return name == hostname()
+	}
+	return h.spansRunningKernel()
 }
 
 // buildIDs holds the recording's table of build IDs.

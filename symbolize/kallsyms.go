@@ -128,25 +128,32 @@ func (h *host) tryList(src listSource) *symbolList {
 	return list
 }
 
-// fits reports whether a list puts the start and the end of the kernel exactly
-// where the recording does.
-func (k *kernel) fits(table *kallsyms.Table) bool {
+// fits reports whether a list puts the start and the end of the kernel where
+// the recording does.
+func (k *kernel) fits(table *kallsyms.Table) bool { return k.startsAt(table) && k.endsAt(table, 0) }
+
+func (k *kernel) startsAt(table *kallsyms.Table) bool {
 	addr, ok := table.Addr(cmp.Or(k.ref, "_text"))
-	return ok && addr == k.refAddr && k.endsAt(table, 0)
+	return ok && addr == k.refAddr
 }
 
 // endsAt reports whether the kernel's map ends where perf would end it by this
-// list: at _etext or, since perf 6.7, at _edata. Versions before 4.17 ended it
-// at the first module, on a page boundary or one byte short of it.
+// list. Versions before 4.17 ended it at the first module, on a page boundary
+// or one byte short of it.
 func (k *kernel) endsAt(table *kallsyms.Table, slide uint64) bool {
-	end := k.text.Start + k.text.Size
+	const pageSize, maxKernel = 1 << 12, 1 << 28
+	return k.endsAtSymbol(table, slide) || (k.text.Start+k.text.Size+1)%pageSize <= 1 || k.text.Size > maxKernel
+}
+
+// endsAtSymbol reports whether the kernel's map ends at the list's _etext or, as
+// since perf 6.7, at its _edata.
+func (k *kernel) endsAtSymbol(table *kallsyms.Table, slide uint64) bool {
 	for _, name := range [...]string{"_etext", "_edata"} {
-		if addr, ok := table.Addr(name); ok && addr+slide == end {
+		if addr, ok := table.Addr(name); ok && addr+slide == k.text.Start+k.text.Size {
 			return true
 		}
 	}
-	const pageSize, maxKernel = 1 << 12, 1 << 28
-	return (end+1)%pageSize <= 1 || k.text.Size > maxKernel
+	return false
 }
 
 // contradicts reports whether the size of the kernel's map shows that the list
@@ -194,7 +201,11 @@ func (h *host) kernelMiss() miss {
 	if m := h.vmlinux().miss; m.reason == HiddenKernel {
 		return m
 	}
-	return miss{NoKernel, "the recorded kernel is not the running one, and its symbols were not found; " +
+	cause := "the recorded kernel is not the running one"
+	if h.info().Release == "" && h.kernelID() == "" {
+		cause = "the recording does not say which kernel ran"
+	}
+	return miss{NoKernel, cause + ", and its symbols were not found; " +
 		"give --kallsyms FILE or --vmlinux FILE, or install " + h.kernelPackage()}
 }
 

@@ -25,6 +25,9 @@ type kernel struct {
 	trampolines bool                  // the recording has records for them
 	moduleIDs   map[buildid.ID]string // the first module to have each
 
+	// spansRunning is the result of spansRunningKernel, once compared is set.
+	compared, spansRunning bool
+
 	vmlinux *binding // nil until it has been sought
 	slide   uint64   // added to an address of vmlinux, gives the recorded one
 	list    *symbolList

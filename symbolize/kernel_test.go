@@ -343,3 +343,39 @@ func TestRunningKernelOnlyForItsOwnRecording(t *testing.T) {
 		})
 	}
 }
+
+// A killed recorder leaves no host name, release, architecture or build IDs.
+func TestRecordingWithoutFeaturesIsKnownByItsKernelMap(t *testing.T) {
+	testenv.LinuxAMD64(t)
+	addrs := runningSymbols(t, "_text", "_etext", "vfs_read")
+	text, size, read := addrs[0], addrs[1]-addrs[0], addrs[2]-addrs[0]
+	lib := makeELF(t, "", "f")
+	replaced := lib.mapped(libBase, putFile(t, t.TempDir(), "libx.so", lib.data), "")
+	replaced.Inode = inodeOf(t, replaced.Path) + 1
+	for name, test := range map[string]struct {
+		slide, size uint64
+		here        bool
+	}{
+		"this boot":    {0, size, true},
+		"another boot": {0x400000, size, false},
+		"another size": {0, size + 0x123, false},
+		"whole pages":  {0, size&^0xfff + 0x1000, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			start := text + test.slide
+			sc := scene{
+				info: &perfdata.Info{Events: fixture.Info(true).Events},
+				records: []perfdata.Record{
+					kernelMap(start, test.size, start, "[kernel.kallsyms]_text"), replaced,
+					kernelHit(2, start+read), fixture.Sample(3, 1, libBase),
+				},
+				want:     []string{"?no-kernel", "f@src:1"},
+				warnings: []string{"does not say which kernel ran", "their names may be wrong"},
+			}
+			if test.here {
+				sc.want, sc.warnings = []string{"vfs_read", "?changed-file"}, []string{"not the one that was mapped"}
+			}
+			sc.checkOnDisk(t)
+		})
+	}
+}

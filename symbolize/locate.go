@@ -76,6 +76,26 @@ func (h *host) locate(bind *binding) *binary {
 
 var errUnchecked = errors.New("the recording is not from this machine and lacks build IDs, so this machine's files may not be the ones that ran; give --symfs DIR, or record with --buildid-mmap")
 
+var errMayHaveChanged = errors.New("the recording lacks build IDs and a host name, and some of this machine's files were replaced or are not the ones that ran, so their names may be wrong; give --symfs DIR, or record with --buildid-mmap")
+
+// warnUnchecked warns that this machine's file is used for dso, though the
+// recording is not known to be from here. If it names no machine at all, a
+// file that still has the recorded inode gives no cause for doubt.
+func (h *host) warnUnchecked(dso maps.DSO) {
+	if h.info().Hostname != "" {
+		h.warner.add(WarnFile, "", errUnchecked)
+	} else if fi, err := rootfs.Host.Stat(rootfs.Name(dso.Path)); err == nil && dso.Inode != 0 && h.changed(fi, dso.Inode) {
+		h.warner.add(WarnFile, "", errMayHaveChanged)
+	}
+}
+
+// changed reports whether a file is not the one that was mapped with the given inode.
+func (h *host) changed(fi fs.FileInfo, inode uint64) bool {
+	// A file that is written anew often keeps its inode number.
+	newer := !h.written.IsZero() && fi.ModTime().After(h.written)
+	return newer || rootfs.Inode(fi) != 0 && rootfs.Inode(fi) != inode
+}
+
 func (h *host) locateFile(bind *binding) *binary {
 	dso := bind.dso
 	w := h.want(dso)
@@ -102,8 +122,8 @@ func (h *host) locateFile(bind *binding) *binary {
 	})
 	switch {
 	case b != nil:
-		if w == (want{}) && h.sym.opts.Root == rootfs.Host && !h.local() && h.info().Hostname != "" {
-			h.warner.add(WarnFile, "", errUnchecked)
+		if w == (want{}) && h.sym.opts.Root == rootfs.Host && !h.local() {
+			h.warnUnchecked(dso)
 		}
 	case bind.miss.reason != 0:
 	case doubtful && deleted:
@@ -206,14 +226,10 @@ func (h *host) try(bind *binding, w want, p place) (*entry, *binary, miss) {
 	if src.name != bind.dso.Path {
 		subject = src.name
 	}
-	if w.id == "" && w.inode != 0 {
-		// A file that is written anew often keeps its inode number.
-		newer := !h.written.IsZero() && src.Info.ModTime().After(h.written)
-		if inode := rootfs.Inode(src.Info); inode != 0 && inode != w.inode || newer {
-			src.Release()
-			return nil, nil, miss{ChangedFile, subject + " is not the one that was mapped, and the recording has no build ID for it; " +
-				"give the right one with --symfs DIR, or record with --buildid-mmap"}
-		}
+	if w.id == "" && w.inode != 0 && h.changed(src.Info, w.inode) {
+		src.Release()
+		return nil, nil, miss{ChangedFile, subject + " is not the one that was mapped, and the recording has no build ID for it; " +
+			"give the right one with --symfs DIR, or record with --buildid-mmap"}
 	}
 	e, b, err := h.sym.binaryOf(h.ctx, src, strings.TrimSuffix(bind.dso.Path, deletedSuffix))
 	switch {

@@ -155,6 +155,8 @@ func TestInodeStandsInForBuildID(t *testing.T) {
 	run(localInfo(), inode, "f@src:1")
 	run(localInfo(), inode+1, "?changed-file", "not the one that was mapped")
 	run(foreign, inode+1, "f@src:1", "not from this machine")
+	run(fixture.Info(true), inode, "f@src:1")
+	run(fixture.Info(true), inode+1, "f@src:1", "their names may be wrong")
 
 	// perf lists the ID of a file that replaced the mapped one while it recorded.
 	m := lib.mapped(libBase, path, "")

@@ -45,7 +45,22 @@ func (h *host) ranThisKernel() bool {
 	if id := h.kernelID(); id != "" && runningID() != "" {
 		return id.Matches(runningID())
 	}
-	return h.local() && runningRelease() != "" && h.info().Release == runningRelease()
+	if release := h.info().Release; release != "" {
+		return h.local() && release == runningRelease()
+	}
+	return h.local() && h.spansRunningKernel()
+}
+
+// spansRunningKernel reports whether the recorded kernel starts and ends, to the
+// byte, where the running one does. Nothing else ties a recording to this
+// machine once it has lost its header features, as when perf was killed.
+func (h *host) spansRunningKernel() bool {
+	k := &h.kernel
+	if !k.compared && k.refAddr != 0 && h.sym.archive == nil {
+		table, err := h.sym.runningList()
+		k.compared, k.spansRunning = true, err == nil && k.startsAt(table) && k.endsAtSymbol(table, 0)
+	}
+	return k.spansRunning
 }
 
 // ranThisBoot reports whether the running kernel's list was accepted.

@@ -20,7 +20,7 @@ import (
 func (h *host) locateVDSO(bind *binding) *binary {
 	id := h.table().of(bind.dso)
 	var places []place
-	wide := is64Bit(h.info().Arch) && bind.dso.Path == "[vdso]"
+	wide := h.is64Bit() && bind.dso.Path == "[vdso]"
 	if h.sym.archive == nil && (id != "" || wide == (bits.UintSize == 64) && h.ranThisKernel()) {
 		places = append(places, place{name: "this machine's vDSO", open: openOwnVDSO})
 	}
