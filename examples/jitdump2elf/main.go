@@ -58,7 +58,7 @@ func convert(name, dir string) error {
 		switch rec := rec.(type) {
 		case *jitdump.Lines:
 			for _, l := range rec.Entries {
-				fn.Lines = append(fn.Lines, elfgen.Line(l))
+				fn.Lines = append(fn.Lines, elfgen.Line{Addr: l.Addr, File: l.File, Line: l.Line, Column: l.Column})
 			}
 		case *jitdump.Unwind:
 			fn.EHFrame = bytes.Clone(rec.EHFrame) // the reader reuses its memory

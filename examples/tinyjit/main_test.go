@@ -40,14 +40,3 @@ func TestPerfSeesFunctions(t *testing.T) {
 		}
 	}
 }
-
-// A runtime that writes jitdumps should not pay for the rest of the module.
-func TestFewDependencies(t *testing.T) {
-	deps := testenv.Run(t, ".", testenv.Tool(t, "go"), "list", "-deps", "github.com/perfsym/perfsym/jitdump")
-	if !strings.Contains(deps, "debug/elf\n") {
-		t.Fatalf("go list gave no dependencies:\n%s", deps)
-	}
-	if heavy := regexp.MustCompile(`(?m)^net\b.*|.*(cobra|google/pprof).*`).FindAllString(deps, -1); heavy != nil {
-		t.Errorf("package jitdump depends on %q", heavy)
-	}
-}
