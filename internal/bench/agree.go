@@ -155,7 +155,7 @@ func sameInjected(b *bench, dir, script string) (string, error) {
 }
 
 // samePositions compares the line numbers of each address's inlined calls,
-// where llvm-symbolizer knows any.
+// where llvm-symbolizer knows the functions and the lines.
 func samePositions(b *bench, dir, script string) (string, error) {
 	number := regexp.MustCompile(`(?m):([0-9]+)(?: \(discriminator [0-9]+\))?$`)
 	var results [2][]string
@@ -166,6 +166,9 @@ func samePositions(b *bench, dir, script string) (string, error) {
 		}
 		for _, answer := range strings.Split(text, "\n0x") {
 			var lines string
+			if strings.Contains(answer, "\n??\n") {
+				answer = "" // padding between functions
+			}
 			for _, m := range number.FindAllStringSubmatch(answer, -1) {
 				lines += m[1] + " "
 			}

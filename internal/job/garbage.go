@@ -8,44 +8,52 @@ import (
 	"sync/atomic"
 )
 
-// heapTarget leaves room for the rest of the process below 150 MiB.
-const heapTarget = 100 << 20
+// A pace says when to collect garbage: once the heap has reached target bytes,
+// and has grown by at least growth percent since the last collection.
+type pace struct {
+	target uint64
+	growth int
+}
 
-// The least percentages by which the heap may grow between two collections.
-const (
-	usualGrowth = 100
-	tightGrowth = 25
+var (
+	// Most of what a command allocates at first stays live.
+	usualPace = pace{target: 160 << 20, growth: 100}
+	// This leaves room for the rest of the process below 150 MiB. Unlike a
+	// memory limit, it does not thrash when symbol files need more.
+	tightPace = pace{target: 100 << 20, growth: 25}
+
+	currentPace atomic.Pointer[pace] // nil unless TuneMemory took over
 )
 
-var tight atomic.Bool
-
-// TuneMemory sets up the heap for a short-lived command. Nothing is collected
-// until the heap reaches heapTarget, since most of what a command allocates at
-// first stays live. It yields to GOGC and GOMEMLIMIT.
+// TuneMemory paces the garbage collector for a short-lived command. It yields
+// to GOGC and GOMEMLIMIT.
 func TuneMemory() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		paceNextCycle(struct{}{})
+		currentPace.Store(&usualPace)
+		paceEachCycle(struct{}{})
 	}
 }
 
-// LimitGarbage has the garbage collector run more often once the heap would
-// outgrow heapTarget. Unlike a memory limit, it does not thrash when large
-// symbol files need more than that. It acts only after [TuneMemory].
-func LimitGarbage() { tight.Store(true) }
+// LimitGarbage tightens the pace of [TuneMemory], for a command that streams.
+func LimitGarbage() {
+	if currentPace.CompareAndSwap(&usualPace, &tightPace) {
+		setPercent()
+	}
+}
 
-func paceNextCycle(struct{}) {
+func paceEachCycle(struct{}) {
+	setPercent()
+	runtime.AddCleanup(new(*byte), paceEachCycle, struct{}{}) // runs after the next cycle
+}
+
+func setPercent() {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	least := usualGrowth
-	if tight.Load() {
-		least = tightGrowth
-	}
-	debug.SetGCPercent(max(gcPercent(live[0].Value.Uint64()), least))
-	runtime.AddCleanup(new(*byte), paceNextCycle, struct{}{}) // runs after the next cycle
+	debug.SetGCPercent(currentPace.Load().percent(live[0].Value.Uint64()))
 }
 
-// gcPercent returns the growth that takes a heap with so many live bytes to
-// heapTarget. The runtime counts no heap as smaller than 4 MiB.
-func gcPercent(live uint64) int {
-	return int(100*heapTarget/max(live, 4<<20)) - 100
+// percent returns by how much a heap with so many live bytes may grow. The
+// runtime counts no heap as smaller than 4 MiB.
+func (p pace) percent(live uint64) int {
+	return max(int(100*p.target/max(live, 4<<20))-100, p.growth)
 }

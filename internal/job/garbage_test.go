@@ -3,8 +3,8 @@ package job
 import "testing"
 
 func TestGCPercent(t *testing.T) {
-	for live, want := range map[uint64]int{0: 2400, 50 << 20: 100, 80 << 20: 25, 100 << 20: 0} {
-		if got := gcPercent(live); got != want {
+	for live, want := range map[uint64]int{0: 2400, 50 << 20: 100, 100 << 20: 25, 8 << 30: 25} {
+		if got := tightPace.percent(live); got != want {
 			t.Errorf("with %d MiB live, the heap may grow by %d%%, want %d%%", live>>20, got, want)
 		}
 	}
