@@ -40,7 +40,8 @@ func (in *input) open(r io.Reader) error {
 	}
 	for depth := 0; ; depth++ {
 		n, err := io.ReadFull(in.stream, in.head[:])
-		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		_, wrapperFault := errors.AsType[*FormatError](err)
+		if wrapperFault || err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return err
 		}
 		head := in.head[:n]

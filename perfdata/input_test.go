@@ -222,3 +222,11 @@ func TestDirectory(t *testing.T) {
 	wantDamage(t, err, true, "data.1: the last record is cut")
 	equal(t, "samples beside a cut part", got, want)
 }
+
+func TestWrapperCutBeforeItsFirstByteIsNotEmpty(t *testing.T) {
+	for name, wrap := range wrappers {
+		b := wrap(t, build(t, nil, nil, samples(100)...))
+		_, err := perfdata.NewReader(bytes.NewReader(b[:32]), nil)
+		wantDamage(t, err, true, name+" data around the recording are cut")
+	}
+}
