@@ -27,6 +27,15 @@ func remainder(r io.Reader) *io.SectionReader {
 	return io.NewSectionReader(f, start, end-start)
 }
 
+func canSeek(r io.Reader) bool {
+	s, ok := r.(io.Seeker)
+	if !ok {
+		return false
+	}
+	_, err := s.Seek(0, io.SeekCurrent)
+	return err == nil
+}
+
 type deadlineReader interface {
 	io.Reader
 	SetReadDeadline(time.Time) error

@@ -97,7 +97,7 @@ func Open(ctx context.Context, name string, o *Options) (*Reader, error) {
 // recorded: jitdumps and perf maps are then read on as they grow. The context
 // covers the Reader's life. Cancelling it interrupts a blocked read only if r
 // has a SetReadDeadline method that works, as pipes and connections do.
-// To hold an archive, r must be able to seek.
+// An archive on a stream is first copied to a temporary file.
 func NewReader(ctx context.Context, r io.Reader, o *Options) (*Reader, error) {
 	var reopen opener
 	if rest := remainder(r); rest != nil && archive.Is(rest) {
@@ -110,8 +110,17 @@ func NewReader(ctx context.Context, r io.Reader, o *Options) (*Reader, error) {
 		reopen = func(o *perfdata.Options) (*perfdata.Reader, error) {
 			return perfdata.NewReader(io.NewSectionReader(rest, 0, rest.Size()), o)
 		}
-	} else if conn, ok := r.(deadlineReader); ok {
-		r = interruptible{ctx, conn}
+	} else if !canSeek(r) {
+		if conn, ok := r.(deadlineReader); ok {
+			r = interruptible{ctx, conn}
+		}
+		a, other, err := archive.FromStream(ctx, r)
+		if err != nil {
+			return nil, err
+		} else if a != nil {
+			return openArchive(ctx, a, o)
+		}
+		r = other
 	}
 	data, err := perfdata.NewReader(r, nil)
 	if err != nil {

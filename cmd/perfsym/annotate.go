@@ -42,6 +42,8 @@ It decodes x86-64 and arm64. JIT code needs a jitdump, and the kernel a vmlinux.
 			return usagef("annotate takes one symbol, not %d; name the recording with -i", len(args))
 		case o.Top < 0:
 			return usagef("--top must not be negative")
+		case len(args) == 1 && args[0] == "-": // no function has that name
+			return inputs(cmd, args)
 		case len(args) == 1:
 			o.Symbol = args[0]
 		}

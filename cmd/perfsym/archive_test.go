@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -77,6 +78,12 @@ func TestEveryCommandTakesAnArchive(t *testing.T) {
 		defer stdin.Close()
 		if got := execute(t.Context(), stdin, "folded", "-"); got.stdout != want[0] {
 			t.Errorf("from standard input: %+v", got)
+		}
+		for i, args := range commands {
+			pipe := bytes.NewBuffer(mustRead(t, recording+".zip"))
+			if got := execute(t.Context(), pipe, append(args, "-")...); got.stdout != want[i] {
+				t.Errorf("%q from a pipe: status %d, another result, and the messages\n%s", args, got.status, got.stderr)
+			}
 		}
 	}
 }

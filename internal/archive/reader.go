@@ -19,6 +19,9 @@ import (
 	"github.com/perfsym/perfsym/perfdata"
 )
 
+// magic starts every zip file that has entries.
+const magic = "PK\x03\x04"
+
 // Limits on what an archive may claim.
 const (
 	maxManifest = 64 << 20
@@ -35,11 +38,11 @@ type Reader struct {
 
 	ctx     context.Context
 	entries map[string]*zip.File
-	file    io.Closer // the archive, if Open opened it
+	file    io.Closer // the archive, if this package opened it
 
 	mu       sync.Mutex
 	unpacked map[string]*io.SectionReader
-	spool    *os.File
+	spool    *tempFile
 	spooled  int64
 	dir      string // holds a recording of the directory form
 	closed   bool
@@ -47,9 +50,9 @@ type Reader struct {
 
 // Is reports whether r starts like an archive.
 func Is(r io.ReaderAt) bool {
-	var magic [4]byte
-	n, _ := r.ReadAt(magic[:], 0)
-	return string(magic[:n]) == "PK\x03\x04"
+	var head [len(magic)]byte
+	n, _ := r.ReadAt(head[:], 0)
+	return string(head[:n]) == magic
 }
 
 // Open opens the named archive. If the file is not one, or cannot be opened at
@@ -181,10 +184,9 @@ func (r *Reader) unpack(z *zip.File) (err error) {
 		return fs.ErrClosed
 	}
 	if r.spool == nil {
-		if r.spool, err = os.CreateTemp("", "perfsym-"); err != nil {
+		if r.spool, err = newTempFile(); err != nil {
 			return err
 		}
-		os.Remove(r.spool.Name()) // where that fails, Close tries again
 	}
 	n, err := r.copy(io.NewOffsetWriter(r.spool, r.spooled), z)
 	if err != nil {
@@ -271,10 +273,7 @@ func (r *Reader) Close() error {
 	}
 	r.closed = true
 	if r.spool != nil {
-		_, err := os.Lstat(r.spool.Name())
-		if r.spool.Close(); err == nil {
-			os.Remove(r.spool.Name())
-		}
+		r.spool.Close()
 	}
 	if r.file != nil {
 		r.file.Close()

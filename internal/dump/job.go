@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/perfsym/perfsym/internal/archive"
 	"github.com/perfsym/perfsym/internal/console"
 	"github.com/perfsym/perfsym/internal/job"
 	"github.com/perfsym/perfsym/perfdata"
@@ -23,20 +24,32 @@ type Job struct {
 // Run prints the named recording, or for "-" the one on Stdin, to w.
 func (j *Job) Run(ctx context.Context, w io.Writer, input string) error {
 	o := &perfdata.Options{FileOrder: !j.TimeOrder}
-	var r *perfdata.Reader
-	a, err := job.OpenArchive(ctx, input, j.Stdin)
-	if err != nil {
-		return err
-	} else if a != nil {
-		defer a.Close()
-		r, err = a.Recording(o)
-	} else if s := job.OpenStream(ctx, input, j.Stdin); s != nil {
+	var (
+		a      *archive.Reader
+		stream io.Reader
+		r      *perfdata.Reader
+		err    error
+	)
+	if s := job.OpenStream(ctx, input, j.Stdin); s != nil {
 		defer s.Close()
 		ctx = s.Context()
-		r, err = perfdata.NewReader(s, o)
-	} else if input == "-" {
-		r, err = perfdata.NewReader(j.Stdin, o)
+		if a, stream, err = archive.FromStream(ctx, s); err != nil {
+			err = fmt.Errorf("%s: %w", job.Name(input), err)
+		}
 	} else {
+		a, err = job.OpenArchive(ctx, input, j.Stdin)
+	}
+	switch {
+	case err != nil:
+		return err
+	case a != nil:
+		defer a.Close()
+		r, err = a.Recording(o)
+	case stream != nil:
+		r, err = perfdata.NewReader(stream, o)
+	case input == "-":
+		r, err = perfdata.NewReader(j.Stdin, o)
+	default:
 		r, err = perfdata.Open(input, o)
 	}
 	if err == nil {

@@ -1,0 +1,62 @@
+package archive
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+)
+
+// FromStream opens the archive that r holds, through a temporary copy, since a
+// zip file's table of contents comes last. If r holds anything else, FromStream
+// returns a reader of all of r instead.
+func FromStream(ctx context.Context, r io.Reader) (a *Reader, other io.Reader, err error) {
+	head, err := io.ReadAll(io.LimitReader(r, int64(len(magic))))
+	if err != nil {
+		return nil, nil, err
+	}
+	if r = io.MultiReader(bytes.NewReader(head), r); string(head) != magic {
+		return nil, r, nil
+	}
+	f, err := newTempFile()
+	if err != nil {
+		return nil, nil, fmt.Errorf("archive: copying it to a temporary file: %w", err)
+	}
+	size, err := io.Copy(f, r)
+	if err != nil {
+		err = fmt.Errorf("archive: copying it to a temporary file: %w", err)
+	} else {
+		a, err = NewReader(ctx, f, size)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, f.Close())
+	}
+	a.file = f
+	return a, nil, nil
+}
+
+// A tempFile has no name where the system allows that, so that nothing is left
+// if the process is killed.
+type tempFile struct {
+	*os.File
+	named bool
+}
+
+func newTempFile() (*tempFile, error) {
+	f, err := os.CreateTemp("", "perfsym-")
+	if err != nil {
+		return nil, err
+	}
+	return &tempFile{f, os.Remove(f.Name()) != nil}, nil
+}
+
+// Close closes the file and removes it.
+func (f *tempFile) Close() error {
+	err := f.File.Close()
+	if f.named {
+		os.Remove(f.Name())
+	}
+	return err
+}
