@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/kallsyms"
@@ -30,6 +31,22 @@ type listSource struct {
 	// this recording. Any other is only known to be of the same build.
 	vouched bool
 	running bool // it is the running kernel's
+	// piped, if set, returns the list of a place that can be read only once.
+	piped func() (*kallsyms.Table, error)
+}
+
+// namedList returns the place of a list that the user named. It may be a pipe.
+func namedList(name string) place {
+	return place{name: name, open: func(context.Context) (rootfs.File, error) { return os.Open(name) }}
+}
+
+// pipedList returns a function that gives all its callers the named list, if
+// that is a pipe such as a shell's <(...). For a regular file it returns nil.
+func pipedList(ctx context.Context, name string) func() (*kallsyms.Table, error) {
+	if fi, err := os.Stat(name); err != nil || fi.Mode().IsRegular() {
+		return nil
+	}
+	return sync.OnceValues(func() (*kallsyms.Table, error) { return readList(ctx, namedList(name)) })
 }
 
 // sameBoot reports whether the list is known to show the kernel and its modules
@@ -43,8 +60,7 @@ var hiddenInRecording = miss{HiddenKernel, "the recording does not say where the
 func (h *host) listSources() []listSource {
 	s := h.sym
 	if name := s.opts.Kallsyms; name != "" {
-		p := place{name: name, open: func(context.Context) (rootfs.File, error) { return os.Open(name) }}
-		return []listSource{{place: p, vouched: true}}
+		return []listSource{{place: namedList(name), vouched: true, piped: s.pipedList}}
 	}
 	if s.archive != nil {
 		return s.archive.listSources()
@@ -89,9 +105,12 @@ func (h *host) tryList(src listSource) *symbolList {
 	}
 	var table *kallsyms.Table
 	var err error
-	if src.running {
+	switch {
+	case src.running:
 		table, err = h.sym.runningList()
-	} else {
+	case src.piped != nil:
+		table, err = src.piped()
+	default:
 		table, err = readList(h.ctx, src.place)
 	}
 	switch {

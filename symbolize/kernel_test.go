@@ -379,3 +379,24 @@ func TestRecordingWithoutFeaturesIsKnownByItsKernelMap(t *testing.T) {
 		})
 	}
 }
+
+func TestKallsymsFromAPipeServesEveryRecording(t *testing.T) {
+	testenv.LinuxAMD64(t)
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	if _, err := w.Write(kallsymsAt(kernelText)); errors.Join(err, w.Close()) != nil {
+		t.Fatal("filling the pipe:", err)
+	}
+	shared := symbolize.NewSymbolizer(&symbolize.Options{Kallsyms: fmt.Sprint("/dev/fd/", r.Fd()), Root: symbolize.Dir(t.TempDir())})
+	defer shared.Close()
+	for range 2 {
+		scene{
+			opts:    symbolize.Options{Symbolizer: shared},
+			records: []perfdata.Record{kernelMap(kernelText, 1<<29, kernelText, "[kernel.kallsyms]_text"), kernelHit(2, kernelText+funcSize)},
+			want:    []string{"schedule"},
+		}.check(t)
+	}
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/filepool"
+	"github.com/perfsym/perfsym/internal/kallsyms"
 	"github.com/perfsym/perfsym/internal/rootfs"
 )
 
@@ -31,6 +32,8 @@ type Symbolizer struct {
 	kernel    liveKernel
 	processes liveProcesses
 	archive   *bundle // if it serves the Reader of an archive
+
+	pipedList func() (*kallsyms.Table, error) // nil unless Options.Kallsyms is a pipe
 
 	plainFiles bool // all files come from this machine's own directories
 
@@ -63,6 +66,7 @@ func NewSymbolizer(o *Options) *Symbolizer {
 	s.pool.Max, s.loaded.limit, s.warner.warn = maxOpenFiles, s.opts.MemoryLimit, s.opts.Warn
 	s.invalid = s.opts.checkNamed()
 	s.life, s.end = context.WithCancel(context.Background())
+	s.pipedList = pipedList(s.life, s.opts.Kallsyms)
 	return s
 }
 
