@@ -68,7 +68,7 @@ It decodes x86-64 and arm64. JIT code needs a jitdump, and the kernel a vmlinux.
 				return err
 			}
 			a.console.EndProgress()
-			return out.write(j.Inputs, func(w io.Writer) error { return write(w, funcs, style) })
+			return out.write(j.Files(), func(w io.Writer) error { return write(w, funcs, style) })
 		})
 	}
 	return cmd

@@ -28,7 +28,7 @@ the reason in parentheses. For an ELF file, it prints the ID and the path.`,
 	fileFlags(cmd, &j.Symbols)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var failed error
-		err := out.write(j.Inputs, func(w io.Writer) (err error) {
+		err := out.write(j.Files(), func(w io.Writer) (err error) {
 			failed, err = j.BuildIDs(cmd.Context(), w)
 			return err
 		})

@@ -19,7 +19,7 @@ const (
 // complete when cmd.RunE is called. A typical RunE is:
 //
 //	return j.Run(cmd.Context(), func(src symbolize.Source) error {
-//		return out.write(j.Inputs, func(w io.Writer) error { ... })
+//		return out.write(j.Files(), func(w io.Writer) error { ... })
 //	})
 func (a *app) sampleFlags(cmd *cobra.Command, many bool) *job.Job {
 	j := &job.Job{Stdin: a.stdin, Console: a.console}

@@ -31,7 +31,7 @@ recordings are merged.`,
 		j.OneEvent = true
 		o.Period = o.Period || j.Filter.SPE.Latency
 		return j.Run(cmd.Context(), func(src symbolize.Source) error {
-			return out.write(j.Inputs, func(w io.Writer) error { return export.Folded(w, src, &o) })
+			return out.write(j.Files(), func(w io.Writer) error { return export.Folded(w, src, &o) })
 		})
 	}
 	return cmd

@@ -39,7 +39,7 @@ perf, hotspot and gdb need this; the other perfsym commands do not.`,
 		if out.screen().Width > 0 {
 			return usagef("a recording is not for a terminal; give -o FILE")
 		}
-		return out.write(j.Inputs, func(w io.Writer) error { return j.Inject(cmd.Context(), w, o) })
+		return out.write(j.Files(), func(w io.Writer) error { return j.Inject(cmd.Context(), w, o) })
 	}
 	return cmd
 }

@@ -112,6 +112,8 @@ func TestMistakes(t *testing.T) {
 		{[]string{"folded", in, "--symfs", text}, 1, "--symfs: " + text + " is not a directory"},
 		{[]string{"folded", in, "--kallsyms", text + ".missing"}, 1, "--kallsyms"},
 		{[]string{"folded", in, "-o", in}, 1, "also an input"},
+		{[]string{"script", in, "--kallsyms", text, "-o", text}, 1, "also an input"},
+		{[]string{"archive", in, "--vmlinux", text, "-o", text}, 1, "also an input"},
 		{[]string{"folded", in, "-o", filepath.Join(text, "out")}, 1, filepath.Join(text, "out")},
 	} {
 		got := execute(t.Context(), nil, test.args...)

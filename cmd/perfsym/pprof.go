@@ -37,7 +37,7 @@ needs no binaries to show it. Several recordings are merged.`,
 			o.Flavor, j.OneEvent = export.PGO, true
 		}
 		return j.Run(cmd.Context(), func(src symbolize.Source) error {
-			return out.write(j.Inputs, func(w io.Writer) error { return export.WritePprof(w, src, &o) })
+			return out.write(j.Files(), func(w io.Writer) error { return export.WritePprof(w, src, &o) })
 		})
 	}
 	return cmd

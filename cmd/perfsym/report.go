@@ -43,7 +43,7 @@ merged.`,
 		j.Symbols.NoLines = j.Symbols.NoLines || !o.NeedsLines()
 		j.Symbols.NoCallers = !o.NeedsCallers()
 		return j.Run(cmd.Context(), func(src symbolize.Source) error {
-			return out.write(j.Inputs, func(w io.Writer) error { return report.Write(w, src, o) })
+			return out.write(j.Files(), func(w io.Writer) error { return report.Write(w, src, o) })
 		})
 	}
 	return cmd

@@ -31,7 +31,7 @@ the Firefox Profiler, speedscope and flame graph tools read.`,
 		j.NoProgress = out.mayReachTerminal()
 		job.LimitGarbage()
 		return j.Run(cmd.Context(), func(src symbolize.Source) error {
-			return out.write(j.Inputs, func(w io.Writer) error {
+			return out.write(j.Files(), func(w io.Writer) error {
 				if *asJSON {
 					return export.JSON(w, src, &export.JSONOptions{NoInline: noInline})
 				}

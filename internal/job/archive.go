@@ -52,7 +52,7 @@ func (j *Job) Archive(ctx context.Context, output string, stdout io.Writer) erro
 	}
 
 	var summary symbolize.Summary
-	err = Output(output, stdout, j.Inputs, func(w io.Writer) (err error) {
+	err = Output(output, stdout, j.Files(), func(w io.Writer) (err error) {
 		if f, ok := w.(*os.File); ok && output != "-" {
 			if fi, err := f.Stat(); err == nil && fi.Mode().IsRegular() {
 				_ = f.Chmod(0o600) // as private as perf.data, where the file system allows

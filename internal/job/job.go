@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/perfsym/perfsym/internal/console"
@@ -32,6 +33,12 @@ type Job struct {
 
 	mu       sync.Mutex
 	progress []symbolize.Progress // by input
+}
+
+// Files returns all the files that the user named for the job to read. Its
+// output must be none of them.
+func (j *Job) Files() []string {
+	return append(slices.Clip(j.Inputs), j.Symbols.Kallsyms, j.Symbols.Vmlinux)
 }
 
 // Run calls use with the filtered samples of all inputs, then writes a summary.
