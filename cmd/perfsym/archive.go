@@ -27,7 +27,7 @@ the archive as its input, on any machine, and gives the same result.`,
 		if out.name == "-" && out.screen().Width > 0 {
 			return usagef("an archive is not for a terminal; give -o FILE")
 		}
-		return j.Archive(cmd.Context(), out.name, a.stdout)
+		return untilPipeCloses(func() error { return j.Archive(cmd.Context(), out.name, a.stdout) })
 	}
 	return cmd
 }

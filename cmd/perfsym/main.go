@@ -25,6 +25,7 @@ const (
 	exitError       = 1
 	exitUsage       = 2
 	exitInterrupted = 130 // as a shell reports SIGINT
+	exitClosedPipe  = 141 // and SIGPIPE
 )
 
 // commands make the subcommands. The file of each adds it in an init function.
@@ -49,7 +50,11 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 func main() {
 	job.TuneMemory()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once
 	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -28,9 +31,22 @@ func (a *app) outputFlag(cmd *cobra.Command) *output {
 // may not be one of the inputs.
 func (o *output) write(inputs []string, fill func(io.Writer) error) error {
 	if o.mayReachTerminal() {
-		return fill(job.PipeWriter(o.cmd.Context(), o.stdout))
+		return untilPipeCloses(func() error { return fill(job.PipeWriter(o.cmd.Context(), o.stdout)) })
 	}
 	return job.Output(o.name, o.stdout, inputs, fill)
+}
+
+// untilPipeCloses calls write. If the reader of its output goes away, the
+// program ends as quietly as by SIGPIPE, but can remove its temporary files.
+func untilPipeCloses(write func() error) error {
+	broken := make(chan os.Signal, 1)
+	signal.Notify(broken, syscall.SIGPIPE)
+	defer signal.Stop(broken)
+	err := write()
+	if errors.Is(err, syscall.EPIPE) {
+		return exitStatus(exitClosedPipe)
+	}
+	return err
 }
 
 func (o *output) isStdout() bool { return o.name == "" || o.name == "-" }
