@@ -72,11 +72,9 @@ func (m *Map) sameView(n *Map) bool {
 }
 
 // Overlay adds the JIT function m above the maps, in place of whatever
-// overlays it overlaps.
-func (s *Space) Overlay(m *Map) {
-	if m.Size != 0 {
-		s.overlays.Set(m.bounds(), m)
-	}
+// overlays it overlaps. It reports whether there were any.
+func (s *Space) Overlay(m *Map) (overlapped bool) {
+	return m.Size != 0 && s.overlays.Set(m.bounds(), m)
 }
 
 // Remove takes what is left of the map or overlay m out of s.

@@ -45,7 +45,7 @@ var recipes = map[string]string{
 		record 1000 -g -- ./textstats 1`,
 	"compiler": `go build -o binary cmd/compile`,
 	"libc":     `ln -sf "$(readlink -f "$(gcc -print-file-name=libc.so.6)")" binary`,
-	"threads": `gcc -O2 -g -fno-omit-frame-pointer -pthread -o binary ../workloads/spin.c`,
+	"threads":  `gcc -O2 -g -fno-omit-frame-pointer -pthread -o binary ../workloads/spin.c`,
 }
 
 // input makes the named input, unless it is there, and returns its directory.

@@ -3,6 +3,7 @@
 package escape
 
 import (
+	"encoding/binary"
 	"unicode"
 	"unicode/utf8"
 )
@@ -11,12 +12,27 @@ const hexDigits = "0123456789abcdef"
 
 // String returns s as [Append] writes it.
 func String(s string) string {
-	for i := range len(s) {
-		if c := s[i]; c < ' ' || c > '~' {
-			return string(Append(make([]byte, 0, len(s)+8), s))
+	if printable(s) == len(s) {
+		return s
+	}
+	return string(Append(make([]byte, 0, len(s)+8), s))
+}
+
+// printable returns the length of the run of printable ASCII that starts s. It
+// tests eight bytes at a time, since C++ names run to hundreds.
+func printable(s string) int {
+	const ones = 0x0101010101010101
+	n := 0
+	for ; len(s)-n >= 8; n += 8 {
+		// Adding 1 sets the top bit of 0x7f, and taking a space that of any less.
+		if w := binary.LittleEndian.Uint64([]byte(s[n : n+8])); (w|(w+ones)|(w-' '*ones))&(0x80*ones) != 0 {
+			break
 		}
 	}
-	return s
+	for n < len(s) && ' ' <= s[n] && s[n] <= '~' {
+		n++
+	}
+	return n
 }
 
 // Append appends s to b as valid UTF-8 on one line. Each byte of a control
@@ -24,7 +40,7 @@ func String(s string) string {
 // it is common in the names of PHP and .NET, so escaping twice changes nothing.
 func Append(b []byte, s string) []byte {
 	start := 0
-	for i := 0; i < len(s); {
+	for i := printable(s); i < len(s); {
 		if c := s[i]; ' ' <= c && c <= '~' {
 			i++
 			continue

@@ -2,6 +2,7 @@ package escape
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 	"unicode"
@@ -48,4 +49,19 @@ func FuzzEscape(f *testing.F) {
 			t.Errorf("%s reads as %q, with error %v", quoted, back, err)
 		}
 	})
+}
+
+func TestEveryByteAtEveryPlace(t *testing.T) {
+	for c := range 256 {
+		want := fmt.Sprintf(`\x%02x`, c)
+		if ' ' <= c && c <= '~' {
+			want = string(rune(c))
+		}
+		for at := range 17 {
+			before, after := "~ ~ ~ ~ ~ ~ ~ ~ ~"[:at], "~ ~ ~ ~ ~ ~ ~ ~ ~"[at:]
+			if got := String(before + string([]byte{byte(c)}) + after); got != before+want+after {
+				t.Fatalf("byte %#x at %d gives %q", c, at, got)
+			}
+		}
+	}
 }

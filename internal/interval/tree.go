@@ -114,12 +114,16 @@ func (t *Tree[V]) Overlapping(r Range) iter.Seq2[Range, V] {
 	}
 }
 
-// Set gives r the value v. Ranges that r overlaps keep their other parts.
-func (t *Tree[V]) Set(r Range, v V) {
-	if old, _, ok := t.Find(r.First); ok && old != r || !ok && old.Last < r.Last {
+// Set gives r the value v. Ranges that r overlaps keep their other parts. It
+// reports whether there were any.
+func (t *Tree[V]) Set(r Range, v V) (overlapped bool) {
+	old, _, ok := t.Find(r.First)
+	overlapped = ok || old.Last < r.Last
+	if overlapped && (!ok || old != r) {
 		t.Clear(r)
 	}
 	t.put(r, v)
+	return overlapped
 }
 
 // Clear removes the addresses in r. Ranges that r overlaps keep their other

@@ -29,7 +29,9 @@ func TestAgainstSlice(t *testing.T) {
 				trees[i].Clear(r)
 			default:
 				v = step
-				trees[i].Set(r, v)
+				if got, want := trees[i].Set(r, v), slices.Max(models[i][first:last+1]) != 0; got != want {
+					t.Fatalf("Set(%#x) = %t, want %t", r, got, want)
+				}
 			}
 			for a := first; a <= last; a++ {
 				models[i][a] = v

@@ -9,7 +9,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/perfsym/perfsym/internal/interval"
 	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/maps"
 )
@@ -182,10 +181,9 @@ func (d *dump) advance(time uint64) (changed bool) {
 				space.Remove(m)
 			}
 		}
-		if e.from >= 0 || HasOverlay(space, interval.Sized(e.addr, e.size)) {
+		if space.Overlay(&d.place(e, true).Map) || e.from >= 0 {
 			d.owner.displaced++
 		}
-		space.Overlay(&d.place(e, true).Map)
 		changed = true
 	}
 	return changed

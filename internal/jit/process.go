@@ -141,15 +141,6 @@ func (p *Process) Advance(time uint64) (changed bool) {
 // Displaced counts the times that Advance did more than add an overlay.
 func (p *Process) Displaced() int { return p.displaced }
 
-// HasOverlay reports whether JIT code is at any address of r.
-func HasOverlay(s *maps.Space, r interval.Range) bool {
-	for span := s.Find(r.First); ; span = s.Find(span.Last + 1) {
-		if found := span.Map != nil && span.Map.DSO.Kind == maps.JIT; found || span.Last >= r.Last {
-			return found
-		}
-	}
-}
-
 // Due reports whether Advance to the given time may change the address space.
 func (p *Process) Due(time uint64) bool {
 	for _, d := range p.dumps {

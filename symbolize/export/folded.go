@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/perfsym/perfsym/internal/escape"
 	"github.com/perfsym/perfsym/internal/events"
@@ -16,6 +17,7 @@ import (
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
 // FoldedOptions configure [Folded]. Nil and zero mean the defaults.
@@ -60,6 +62,7 @@ type folder struct {
 	names   keySet[struct{}]
 	frames  frameCache
 	threads ptrmap.Map[maps.Thread, uint32]
+	symbols ptrmap.Map[objfile.Symbol, uint32]
 
 	key, name []byte
 }
@@ -93,18 +96,32 @@ func (f *folder) add(samples []relay.Sample) error {
 }
 
 func (f *folder) appendFrame(b []byte, frame *symbolize.Frame) []byte {
-	name := frame.Name()
-	if frame.Symbol == nil && frame.Map != nil && frame.Map.DSO.Path != "" {
-		if name = path.Base(frames.File(frame)); !strings.HasPrefix(name, "[") {
-			name = "[" + name + "]"
-		}
-	}
-	b = binary.BigEndian.AppendUint32(b, f.number(name))
+	b = binary.BigEndian.AppendUint32(b, f.enclosing(frame))
 	inlined, _ := frames.Split(frame, f.NoInline)
 	for _, l := range slices.Backward(inlined) {
 		b = binary.BigEndian.AppendUint32(b, f.number(l.Func))
 	}
 	return b
+}
+
+// enclosing returns the number of the name of a frame's function, or else of
+// its file.
+func (f *folder) enclosing(frame *symbolize.Frame) uint32 {
+	if sym := frame.Symbol; sym != nil {
+		n, ok := f.symbols.Get(sym)
+		if !ok {
+			n = f.number(sym.Name)
+			f.symbols.Put(sym, n)
+		}
+		return n
+	}
+	name := frames.Unknown
+	if frame.Map != nil && frame.Map.DSO.Path != "" {
+		if name = path.Base(frames.File(frame)); !strings.HasPrefix(name, "[") {
+			name = "[" + name + "]"
+		}
+	}
+	return f.number(name)
 }
 
 // number returns the number of a name.
@@ -140,18 +157,33 @@ func (f *folder) write(w io.Writer, stacks *keySet[uint64]) error {
 		count uint64
 	}
 	names, rank := f.sortNames()
-	lines := make([]line, stacks.len)
-	for n := range lines {
-		key, count := stacks.at(n)
-		lines[n] = line{key, *count}
-		for ; len(key) > 0; key = key[4:] {
-			binary.BigEndian.PutUint32(key, rank[binary.BigEndian.Uint32(key)])
+	compare := func(a, b line) int { return bytes.Compare(a.key, b.key) }
+	sorted := func(from, to int) []line {
+		lines := make([]line, 0, to-from)
+		for n := from; n < to; n++ {
+			key, count := stacks.at(n)
+			lines = append(lines, line{key, *count})
+			for ; len(key) > 0; key = key[4:] {
+				binary.BigEndian.PutUint32(key, rank[binary.BigEndian.Uint32(key)])
+			}
 		}
+		slices.SortFunc(lines, compare)
+		return lines
 	}
-	slices.SortFunc(lines, func(a, b line) int { return bytes.Compare(a.key, b.key) })
+	// The halves are sorted at once, and merged as they are written.
+	var a, b []line
+	var wg sync.WaitGroup
+	wg.Go(func() { a = sorted(0, stacks.len/2) })
+	b = sorted(stacks.len/2, stacks.len)
+	wg.Wait()
 
 	out := buffer{w: w}
-	for _, l := range lines {
+	for len(a)+len(b) > 0 {
+		if len(a) == 0 || len(b) > 0 && compare(b[0], a[0]) < 0 {
+			a, b = b, a
+		}
+		l := a[0]
+		a = a[1:]
 		for key := l.key; len(key) > 0; key = key[4:] {
 			out.spill()
 			out.b = append(append(out.b, names[binary.BigEndian.Uint32(key)]...), ';')

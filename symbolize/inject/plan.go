@@ -157,7 +157,7 @@ func (p *plan) mmap(rec *perfdata.Mmap, info *perfdata.Info) (keep bool) {
 		return false
 	case replay.Kind(rec) == maps.Anon:
 		task.JIT.Advance(rec.Time)
-		if v.showsAny(r) || jit.HasOverlay(task.Space, r) {
+		if v.showsAny(r) || hasOverlay(task.Space, r) {
 			return false
 		}
 	}
@@ -171,6 +171,15 @@ func hasStackDumps(e *perfdata.Event) bool { return e.Attr.SampleType&perfdata.S
 func (v *view) showsAny(r interval.Range) bool {
 	found, _, ok := v.shown.Find(r.First)
 	return ok || found.Last < r.Last
+}
+
+// hasOverlay reports whether JIT code is at any address of r.
+func hasOverlay(s *maps.Space, r interval.Range) bool {
+	for span := s.Find(r.First); ; span = s.Find(span.Last + 1) {
+		if found := span.Map != nil && span.Map.DSO.Kind == maps.JIT; found || span.Last >= r.Last {
+			return found
+		}
+	}
 }
 
 // queueLoads wants every function of the dump that a process has just mapped.
@@ -291,10 +300,9 @@ func (p *plan) touch(m moment, addr uint64) (edge bool) {
 // show maps a function.
 func (p *plan) show(v *view, pid int, time uint64, fn *jit.Func) {
 	f, r := p.function(fn), interval.Sized(fn.Map.Start, fn.Map.Size)
-	if v.showsAny(r) {
+	if v.shown.Set(r, fn.Placed) {
 		v.epoch = p.settled.newEpoch()
 	}
-	v.shown.Set(r, fn.Placed)
 	pl := placement{time: time, pid: pid, addr: r.First, size: fn.Map.Size, function: f}
 	if p.stackDumps {
 		pl.room = p.roomAfter(v, pid, r.Last)
