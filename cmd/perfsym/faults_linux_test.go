@@ -2,6 +2,8 @@ package main
 
 import (
 	"bytes"
+	"debug/elf"
+	"encoding/binary"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -11,8 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/perfsym/perfsym/elfgen"
 	"github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/internal/testenv"
+	"github.com/perfsym/perfsym/jitdump"
 )
 
 // writers are the commands that turn a recording into output.
@@ -92,5 +96,61 @@ func TestFaultsEndTheProcessCleanly(t *testing.T) {
 			}
 			wantEmpty(t, dir)
 		})
+	}
+}
+
+func TestRecordedPathsOpenOnlyFilesBelowSymfs(t *testing.T) {
+	const library, dump, perfMap = "lib.so", "jit-1.dump", "tmp/perf-1.map"
+	outside := t.TempDir()
+	var elfFile bytes.Buffer
+	layout, err := elfgen.Write(&elfFile, &elfgen.File{
+		Machine: elf.EM_X86_64, ByteOrder: binary.LittleEndian,
+		Funcs: []elfgen.Func{{Name: "native", Addr: 0x1000, Code: make([]byte, 16)}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	files := map[string][]byte{
+		library: elfFile.Bytes(),
+		dump:    fixture.Dump(t, jitdump.Header{PID: 1}, fixture.Load(3, 0x2000, 16, "dumped")),
+		perfMap: []byte("2100 10 listed\n"),
+	}
+	for name, data := range files {
+		if err := os.WriteFile(filepath.Join(outside, filepath.Base(name)), data, 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	text := fixture.Mmap(2, 1, 0x1000, 16, "/"+library)
+	text.PgOff = layout.Offset(0x1000)
+	in := tempFile(t, "perf.data", fixture.Recording(t, fixture.Info(true),
+		fixture.Exec(1, 1, "vm"), text, fixture.Mmap(2, 1, 0x2000, 0x1000, "//anon"), fixture.Marker(2, 1, "/"+dump),
+		fixture.Sample(4, 1, 0x1004, 0x2004, 0x2104)))
+
+	const unnamed = "vm;[anon];[anon];[lib.so] 1\n"
+	for kind, test := range map[string]struct {
+		create func(target, path string) error
+		want   string
+	}{
+		"files":          {os.Link, "vm;listed;dumped;native 1\n"},
+		"FIFOs":          {func(_, path string) error { return syscall.Mkfifo(path, 0o666) }, unnamed},
+		"absolute links": {os.Symlink, unnamed},
+		"relative links": {func(target, path string) error { return os.Symlink(strings.Repeat("../", 32)+target, path) }, unnamed},
+	} {
+		root := t.TempDir()
+		if err := os.Mkdir(filepath.Join(root, "tmp"), 0o777); err != nil {
+			t.Fatal(err)
+		}
+		for name := range files {
+			if err := test.create(filepath.Join(outside, filepath.Base(name)), filepath.Join(root, name)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		bundle := filepath.Join(t.TempDir(), "perf.zip")
+		succeed(t, "archive", in, "--symfs", root, "-o", bundle)
+		for _, args := range [][]string{{"folded", in, "--symfs", root}, {"folded", bundle}} {
+			if got := succeed(t, args...).stdout; got != test.want {
+				t.Errorf("%s, %q: got %q, want %q", kind, args, got, test.want)
+			}
+		}
 	}
 }

@@ -220,3 +220,14 @@ func TestFileCutWhileInUse(t *testing.T) {
 		t.Error("no cut gave an error")
 	}
 }
+
+func TestLongNameIsCut(t *testing.T) {
+	const limit = 64 << 10
+	for _, size := range []int{limit, 16 * limit} {
+		long := sym{strings.Repeat("n", size), textAddr, 8, elf.STB_GLOBAL, elf.STT_FUNC}
+		f := newFile(t, buildSymbols(elf.EM_X86_64, elf.SHT_SYMTAB, long), nil)
+		if got := name(f, textAddr); got != long.name[:limit] {
+			t.Errorf("a name of %d bytes gives one of %d, want %d", size, len(got), limit)
+		}
+	}
+}
