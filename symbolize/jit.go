@@ -77,7 +77,7 @@ func (c *frameCache) lookupJIT(task *replay.Task, time uint64, p pc, span maps.S
 	if f.Reason = missReasons[miss]; !mayHoldCode(m) && miss != jit.Ambiguous {
 		f.Reason = Unmapped
 	}
-	c.warnJIT(task, f)
+	c.warnJIT(task, time, f)
 	return c.add(f, m, kindOf(p, miss))
 }
 
@@ -119,11 +119,11 @@ func nameJIT(f *Frame, fn *jit.Func, o *Options) {
 }
 
 // warnJIT explains the first unnamed JIT frame of each cause.
-func (c *frameCache) warnJIT(task *replay.Task, f *Frame) {
+func (c *frameCache) warnJIT(task *replay.Task, time uint64, f *Frame) {
 	switch comm := task.Thread.Comm; {
 	case f.Reason == JITClock:
 		c.warner.add(WarnJIT, "", fmt.Errorf("some frames have no name: %s", jit.ClockAdvice))
-	case f.Reason == NoJITFile && !task.JIT.Marked() && !c.warnedComms[comm]:
+	case f.Reason == NoJITFile && !task.JIT.HasFiles(time) && !c.warnedComms[comm]:
 		if c.warnedComms == nil {
 			c.warnedComms = make(map[string]bool)
 		}

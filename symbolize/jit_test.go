@@ -1,12 +1,15 @@
 package symbolize_test
 
 import (
+	"bytes"
+	"debug/elf"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
+	"github.com/perfsym/perfsym/elfgen"
 	fx "github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/perfdata"
@@ -125,6 +128,34 @@ func TestMovesAndReusedAddresses(t *testing.T) {
 	}.check(t)
 }
 
+func TestMoveOfOneOfTwoFunctionsWithOneIndex(t *testing.T) {
+	f, g := fx.Load(2*ms, arena, 16, "f"), fx.Load(3*ms, arena+0x100, 16, "g")
+	f.Index, g.Index = 5, 5
+	scene{
+		files:   dumpFile(t, f, g, fx.Move(4*ms, 5, arena, arena+0x200, 16)),
+		records: jitRun(hit(5*ms, arena+0x200), hit(6*ms, arena+0x100)),
+		want:    []string{"f", "g"},
+	}.check(t)
+}
+
+func TestChildDoesNotSeeVacatedAddress(t *testing.T) {
+	scene{
+		files:   dumpFile(t, fx.Load(2*ms, arena, 16, "f"), fx.Move(4*ms, 1, arena, arena+0x200, 16)),
+		records: jitRun(fx.Fork(3*ms, 8, jitPID), fx.Fork(5*ms, 9, jitPID), fx.Sample(6*ms, 8, arena), fx.Sample(6*ms, 9, arena)),
+		want:    []string{"f", "?no-jit-symbol"},
+	}.check(t)
+}
+
+func TestOneNameLoadedAgainHasNoLinesWithoutClock(t *testing.T) {
+	scene{
+		info: fx.Info(false),
+		files: dumpFile(t,
+			fx.Lines(arena, "old.js", 0), fx.Load(2*ms, arena, 16, "f"), fx.Lines(arena, "new.js", 0), fx.Load(3*ms, arena, 16, "f")),
+		records: jitRun(hit(4*ms, arena), hit(900*ms, arena)),
+		want:    []string{"f", "f@new.js:1"},
+	}.check(t)
+}
+
 func TestJitdumpWinsAndMapFillsIn(t *testing.T) {
 	for _, mono := range []bool{true, false} {
 		files := dumpFile(t, fx.Load(2*ms, arena, 16, "dumped"))
@@ -182,11 +213,11 @@ func TestNoSharedClock(t *testing.T) {
 			want:     []string{"sole", "first", "?jit-clock", "second", "third"},
 			warnings: []string{"-k mono"},
 		}.check(t)
-		// After an attach the marker has no time, so there is no lower bound.
+		// After an attach the marker has no time, so there are no bounds.
 		attach := []perfdata.Record{fx.Mmap(0, jitPID, arena, 0x10000, "//anon"), fx.Marker(0, jitPID, dumpPath)}
 		scene{
 			info: fx.Info(false), files: dumpFile(t, loads()...), records: append(attach, samples...),
-			want:     []string{"sole", "?jit-clock", "?jit-clock", "?jit-clock", "third"},
+			want:     []string{"sole", "?jit-clock", "?jit-clock", "?jit-clock", "?jit-clock"},
 			warnings: []string{"-k mono"},
 		}.check(t)
 	}
@@ -308,6 +339,30 @@ func TestForkInheritsPerfMaps(t *testing.T) {
 		},
 		records: mapRun(fx.Fork(2*ms, 8, jitPID), fx.Sample(3*ms, 8, arena), fx.Sample(3*ms, 8, arena+0x100), hit(3*ms, arena+0x100)),
 		want:    []string{"inherited", "child's", "parent's"},
+	}.check(t)
+}
+
+func TestParentsPerfMapDoesNotNameNewMemory(t *testing.T) {
+	const later = 0x50000
+	scene{
+		files: map[string][]byte{mapPath: []byte("50000 10 parent's\n")},
+		records: mapRun(
+			fx.Fork(2*ms, 8, jitPID), fx.Mmap(3*ms, jitPID, later, 0x1000, "//anon"), fx.Mmap(3*ms, 8, later, 0x1000, "//anon"),
+			hit(4*ms, later), fx.Sample(4*ms, 8, later)),
+		want: []string{"parent's", "?no-jit-symbol"},
+	}.check(t)
+}
+
+func TestJITMemoryInPlaceOfUnloadedLibrary(t *testing.T) {
+	const huge = 2 << 20 // so that it looks like text that was moved to huge pages
+	var lib bytes.Buffer
+	if _, err := elfgen.Write(&lib, &elfgen.File{Machine: elf.EM_X86_64, Funcs: []elfgen.Func{{Name: "unloaded", Code: make([]byte, 3*huge)}}}); err != nil {
+		t.Fatal(err)
+	}
+	scene{
+		files:   map[string][]byte{"/lib.so": lib.Bytes(), mapPath: []byte("400100 10 f\n")},
+		records: mapRun(fx.Mmap(2*ms, jitPID, huge, 3*huge, "/lib.so"), fx.Mmap(3*ms, jitPID, 2*huge, huge, "//anon"), hit(4*ms, 0x400100)),
+		want:    []string{"f"},
 	}.check(t)
 }
 

@@ -49,7 +49,7 @@ func newClock(t *Tracker, ticks bool) clock {
 	if ticks {
 		return clock{shared: t.Ticks != nil, ticks: t.Ticks}
 	}
-	return clock{shared: t.Monotonic != nil && t.Monotonic(), bounded: true}
+	return clock{shared: t.Monotonic != nil && t.Monotonic()}
 }
 
 func (c *clock) convert(time uint64) uint64 {
@@ -67,9 +67,11 @@ func (c *clock) start(d *dump) {
 		c.shared = false
 		d.owner.tracker.Warn(Doubtful, d.dso.Path, errors.New("its times precede its process, so its clock is not the recording's; addresses that were reused may stay unnamed"))
 	}
-	if d.marked != 0 {
-		// A runtime maps the file before it writes the first load.
-		c.low = bound{true, int64(d.marked - first), d.marked}
+	if d.marked != 0 && !d.header.Ticks {
+		// A runtime maps the file before it writes the first load. Without
+		// this bound, as after an attach, nothing would expose a false upper
+		// one, from a sample in code that the dump does not list.
+		c.bounded, c.low = true, bound{true, int64(d.marked - first), d.marked}
 	}
 }
 
@@ -83,7 +85,7 @@ func (c *clock) observe(time, loaded uint64) {
 	if !c.high.known || offset < c.high.offset+c.high.drift(time) {
 		c.high = bound{true, offset, time}
 	}
-	if c.low.known && offset < c.low.offset-c.low.drift(time) {
+	if offset < c.low.offset-c.low.drift(time) {
 		c.bounded = false // the premise of one of the bounds is false
 	}
 }
@@ -94,15 +96,11 @@ func (c *clock) window(time uint64) (earliest, latest uint64) {
 	if c.shared && time != 0 {
 		return time, time
 	}
-	earliest, latest = 0, math.MaxUint64
 	if !c.bounded || time == 0 {
-		return earliest, latest
+		return 0, math.MaxUint64
 	}
 	if c.high.known {
 		earliest = uint64(max(0, int64(time)-c.high.offset-c.high.drift(time)))
 	}
-	if c.low.known {
-		latest = uint64(max(0, int64(time)-c.low.offset+c.low.drift(time)))
-	}
-	return earliest, latest
+	return earliest, uint64(max(0, int64(time)-c.low.offset+c.low.drift(time)))
 }

@@ -48,6 +48,7 @@ type entry struct {
 	pid              int32
 	load             int32 // the entry of the load
 	from             int32 // for a move, the entry that it ends; else -1
+	to               int32 // the move that ends this entry, or 0
 }
 
 // An extent is the place of a record that comes before an entry's.

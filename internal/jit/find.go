@@ -1,6 +1,11 @@
 package jit
 
-import "github.com/perfsym/perfsym/maps"
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/perfsym/perfsym/maps"
+)
 
 // A Miss says why no function was found.
 type Miss int
@@ -88,6 +93,11 @@ const Flags = "node --perf-prof, python -X perf_jit, DOTNET_PerfMapEnabled=1, " 
 // ClockAdvice explains a miss of Ambiguous.
 const ClockAdvice = "several JIT functions held the same address, and the jitdump's clock is not the recording's; record with -k mono"
 
-// Marked reports whether p or an ancestor mapped a jitdump. If it cannot be
-// read, a warning has said so.
-func (p *Process) Marked() bool { return len(p.dumps)+len(p.inherited) > 0 }
+// HasFiles reports whether p or an ancestor mapped a jitdump, or p has a perf
+// map. If one cannot be read, a warning says so.
+func (p *Process) HasFiles(time uint64) bool {
+	own := p.ownMap()
+	return p.marked() || own.refresh(time) || !errors.Is(own.err, fs.ErrNotExist)
+}
+
+func (p *Process) marked() bool { return len(p.dumps)+len(p.inherited) > 0 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
-	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -186,7 +185,7 @@ func (p *Process) fits(m *perfMap) bool {
 		return maps.Anon, ok
 	}
 	var inside, outside int
-	for r := range m.funcs.Overlapping(interval.Range{Last: math.MaxUint64}) {
+	for _, r := range m.probes {
 		first, ok := kind(r.First)
 		last, ok2 := kind(r.Last)
 		if !ok || !ok2 || first != last {

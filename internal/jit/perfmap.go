@@ -24,7 +24,22 @@ type perfMap struct {
 	funcs  interval.Tree[*Func]
 	warned bool // about a disputed function
 
+	// probes are the ranges of every 1<<thinning'th line, of which there are
+	// count. They stand for all when the map is tried on a process.
+	probes          []interval.Range
+	count, thinning uint
+
 	triedInner int // 1 + the process's count of maps when an inner PID was last tried
+}
+
+// maxMapSize is how much of a perf map is read: some ten million lines.
+const maxMapSize = 1 << 30
+
+// An ancestorMap is the perf map of an ancestor. It holds only in the memory
+// that there was when their lines parted.
+type ancestorMap struct {
+	*perfMap
+	memory *maps.Space // nil if that is not known
 }
 
 func newPerfMap(t *Tracker, name string) *perfMap {
@@ -50,14 +65,16 @@ func (p *Process) findInMaps(addr, time uint64, under *maps.Map) (f *Func, liste
 		p.adoptInnerMap(time)
 	}
 	for i := -1; i < len(p.ancestors); i++ {
-		m := own
+		m := ancestorMap{perfMap: own}
 		if i >= 0 {
 			m = p.ancestors[i]
 		}
 		if !m.refresh(time) {
 			continue
 		}
-		listed = true
+		if listed = true; m.memory != nil && m.memory.Find(addr).Map == nil {
+			continue
+		}
 		if _, f, ok := m.funcs.Find(addr); ok && p.admits(addr, f.Placed, under) {
 			if f.disputed && !m.warned {
 				m.warned = true
@@ -87,7 +104,7 @@ func (m *perfMap) refresh(time uint64) bool {
 // start reads the file, if err says that it could be opened.
 func (m *perfMap) start(err error) {
 	if m.err = err; err == nil {
-		m.reader = perfmap.NewReader(&m.file)
+		m.reader = perfmap.NewReader(io.LimitReader(&m.file, maxMapSize))
 		m.read()
 	}
 }
@@ -128,6 +145,17 @@ func (m *perfMap) add(e perfmap.Entry) {
 		f.disputed = f.disputed || old.disputed || old.Name != f.Name
 	}
 	m.funcs.Set(r, f)
+
+	const maxProbes = 256
+	if m.count++; (m.count-1)%(1<<m.thinning) == 0 {
+		m.probes = append(m.probes, r)
+	}
+	if len(m.probes) == maxProbes {
+		for i := range maxProbes / 2 {
+			m.probes[i] = m.probes[2*i]
+		}
+		m.probes, m.thinning = m.probes[:maxProbes/2], m.thinning+1
+	}
 }
 
 // finish reports, in one warning, all that was wrong with the file.
@@ -145,6 +173,9 @@ func (m *perfMap) finish() {
 	}
 	if _, ok := m.reader.Partial(); ok && !t.Live {
 		problems = append(problems, "the last line has no newline, so its name may be cut")
+	}
+	if m.file.pos >= maxMapSize {
+		problems = append(problems, fmt.Sprintf("only its first %d MiB were read", maxMapSize>>20))
 	}
 	if len(problems) > 0 {
 		t.Warn(Damaged, m.dso.Path, errors.New(strings.Join(problems, "; ")))

@@ -20,8 +20,8 @@ type Process struct {
 	dumps     []*dump     // those that it mapped
 	inherited []inherited // its ancestors', nearest first
 
-	perfMap   *perfMap   // its own; nil until first needed
-	ancestors []*perfMap // nearest first
+	perfMap   *perfMap      // its own; nil until first needed
+	ancestors []ancestorMap // nearest first
 
 	// retired holds the addresses where a file took the place of something
 	// else. A source without times cannot say which of the two it describes.
@@ -61,7 +61,7 @@ func (p *Process) Fork(child *Process, time uint64) {
 	}
 	child.inherited = append(child.inherited, p.inherited[:min(len(p.inherited), maxAncestors)]...)
 	if p.mmaps > 0 {
-		child.ancestors = append([]*perfMap{p.ownMap()}, p.ancestors[:min(len(p.ancestors), maxAncestors)]...)
+		child.ancestors = append([]ancestorMap{{p.ownMap(), child.space.Clone()}}, p.ancestors[:min(len(p.ancestors), maxAncestors)]...)
 	}
 }
 
@@ -114,7 +114,7 @@ func (p *Process) addDump(dso *maps.DSO, time uint64) {
 		for _, d := range owner.dumps {
 			if d.file.recorded == name && d.file.inode == dso.Inode {
 				p.inherited = append(p.inherited, inherited{d, forever})
-				p.ancestors = append(p.ancestors, owner.ownMap())
+				p.ancestors = append(p.ancestors, ancestorMap{perfMap: owner.ownMap()})
 				return
 			}
 		}
@@ -166,7 +166,7 @@ func (p *Process) HasDump() bool {
 // overlays, because its clock is not the recording's. They may be anywhere,
 // even in a file's map, and only FindDump finds them.
 func (p *Process) Untimed() bool {
-	if !p.Marked() {
+	if !p.marked() {
 		return false
 	}
 	for d, until := range p.allDumps {

@@ -16,7 +16,7 @@ type scanner struct {
 	lines  []lineTable
 	unwind jitdump.RecordHeader
 
-	byIndex map[uint64]int32 // each function's latest entry; nil until a move needs it
+	latest map[funcID]int32 // each function's latest entry; nil until a move needs it
 
 	odd       error // what is unusual about the header
 	torn      int   // the number of stretches skipped
@@ -25,6 +25,13 @@ type scanner struct {
 
 	broken      int   // the number of line tables that cannot be read
 	firstBroken int64 // the offset of the first
+}
+
+// A funcID is how a move names its function. An addr of 0 stands for any.
+type funcID struct{ index, addr uint64 }
+
+func (s *scanner) note(e *entry, number int) {
+	s.latest[funcID{e.index, e.addr}], s.latest[funcID{e.index, 0}] = int32(number), int32(number)
 }
 
 // A lineTable is a table that waits for its function.
@@ -110,19 +117,23 @@ func (e *entry) before(h jitdump.RecordHeader) extent {
 
 func (d *dump) addMove(rec *jitdump.Move) {
 	s := &d.scan
-	if s.byIndex == nil {
-		s.byIndex = make(map[uint64]int32)
+	if s.latest == nil {
+		s.latest = make(map[funcID]int32)
 		for i := range d.entries {
-			s.byIndex[d.entries[i].index] = int32(i)
+			s.note(&d.entries[i], i)
 		}
 	}
-	from, ok := s.byIndex[rec.Index]
+	// The old address tells apart functions that were given one index.
+	from, ok := s.latest[funcID{rec.Index, rec.OldAddr}]
 	if !ok {
-		return
+		if from, ok = s.latest[funcID{rec.Index, 0}]; !ok {
+			return
+		}
 	}
 	e := d.entries[from]
 	e.time, e.addr, e.at, e.from = d.clock.convert(rec.Time), rec.NewAddr, rec.Offset, from
-	e.lines, e.unwind = extent{}, extent{}
+	e.lines, e.unwind, e.to = extent{}, extent{}, 0
+	d.entries[from].to = int32(len(d.entries))
 	d.append(e)
 }
 
@@ -130,8 +141,8 @@ func (d *dump) append(e entry) {
 	if e.size == 0 {
 		return
 	}
-	if d.scan.byIndex != nil {
-		d.scan.byIndex[e.index] = int32(len(d.entries))
+	if d.scan.latest != nil {
+		d.scan.note(&e, len(d.entries))
 	}
 	d.entries = append(double(d.entries, 1), e)
 }

@@ -158,7 +158,10 @@ func (s *State) mmap(rec *perfdata.Mmap) {
 		t.Space.Overlay(s.maps.intern(m))
 		return
 	}
-	m = restoreHugeText(t.Space, m)
+	// A library, unlike a program, can be unloaded and leave its place to a JIT.
+	if text := restoreHugeText(t.Space, m); text.DSO == m.DSO || !strings.Contains(text.DSO.Path, ".so") || !t.JIT.HasFiles(rec.Time) {
+		m = text
+	}
 	t.JIT.Mmap(&m, rec.Flags&mapShared != 0, rec.Time)
 	t.Space.Mmap(s.maps.intern(m))
 }
