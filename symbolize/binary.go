@@ -134,7 +134,7 @@ func (b *binary) whyUnnamed() Reason {
 }
 
 // maxLines bounds binary.lines, which starts afresh when it is full.
-const maxLines = 1 << 17
+const maxLines = 1 << 16
 
 // linesAt returns the source positions of vaddr. A Reader asks once per map
 // and address, so they are only worth keeping for a file that has been used

@@ -22,10 +22,11 @@ type frameCache struct {
 	kernel *maps.Space
 	warner *warner
 
-	slots []slot // open addressing; the length is a power of two
-	shift uint   // turns a hash into an index
-	count int
-	slab  []Frame
+	slots   []slot // open addressing; the length is a power of two
+	shift   uint   // turns a hash into an index
+	count   int
+	touched uint64 // keeps the compiler from dropping the loads of touch
+	slab    []Frame
 
 	kernelReady bool
 	warnedComms map[string]bool // the commands whose missing JIT files were reported
@@ -89,6 +90,9 @@ func (c *frameCache) lookup(task *replay.Task, time uint64, chain []pc) (frames 
 		if at < span.First || at > span.Last || p.mode != mode {
 			span, mode = c.span(task, p.mode, at), p.mode
 			native = mode != perfdata.ModeUser || span.Map != nil && isNative(span.Map) && !task.JIT.Untimed()
+			if native && i+1 < len(chain) {
+				c.touch(chain[i:min(i+6, len(chain))], span.Map)
+			}
 		}
 		var s *slot
 		if native {
@@ -150,6 +154,16 @@ func (c *frameCache) probe(addr uint64, m *maps.Map, kind frameKind) *slot {
 			return s
 		}
 	}
+}
+
+// touch starts to bring the slots of some addresses of m into the processor's
+// cache, so that it waits for memory once and not for each.
+func (c *frameCache) touch(chain []pc, m *maps.Map) {
+	var sum uint64
+	for _, p := range chain {
+		sum += c.slots[(p.addr+mapHash(m))*golden>>(c.shift&63)].addr
+	}
+	c.touched = sum
 }
 
 // mapHash keeps apart the slots of the many maps that can hold one address

@@ -20,15 +20,16 @@ var (
 	usualPace = pace{target: 160 << 20, growth: 100}
 	// This leaves room for the rest of the process below 150 MiB. Unlike a
 	// memory limit, it does not thrash when symbol files need more.
-	tightPace = pace{target: 100 << 20, growth: 25}
+	tightPace = pace{target: 100 << 20, growth: 10}
 
 	currentPace atomic.Pointer[pace] // nil unless TuneMemory took over
 )
 
-// TuneMemory paces the garbage collector for a short-lived command. It yields
-// to GOGC and GOMEMLIMIT.
+// TuneMemory sets up the heap and the garbage collector for a short-lived
+// command. It yields to GOGC and GOMEMLIMIT.
 func TuneMemory() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		useHugePages()
 		currentPace.Store(&usualPace)
 		paceEachCycle(struct{}{})
 	}

@@ -39,6 +39,17 @@ func (m *Map[K, V]) Get(key *K) (value V, ok bool) {
 	return value, false
 }
 
+// Touch starts to bring the slot of key into the processor's cache, and returns
+// a number that the caller must keep for that to happen. A series of Touches
+// waits for memory once, where a series of Gets would wait for each.
+func (m *Map[K, V]) Touch(key *K) uintptr {
+	i := uint64(uintptr(unsafe.Pointer(key))) * 0x9e3779b97f4a7c15 >> (m.shift & 63)
+	if i >= uint64(len(m.slots)) {
+		return 0
+	}
+	return uintptr(unsafe.Pointer(m.slots[i].key))
+}
+
 // Put gives a value to a key that has none. A full Map first forgets all.
 func (m *Map[K, V]) Put(key *K, value V) {
 	if m.len == MaxLen {

@@ -36,11 +36,14 @@ func (b *buffer) flush() error {
 }
 
 // stream has write append each sample of src to out.
-func stream(out *buffer, src symbolize.Source, start func(*perfdata.Info), write func(*relay.Sample)) error {
+func stream(out *buffer, frames *frameCache, src symbolize.Source, start func(*perfdata.Info), write func(*relay.Sample)) error {
 	err := relay.Run(src, relay.Sink{
 		Start: start,
 		Use: func(samples []relay.Sample) error {
 			for i := range samples {
+				if i%touchGroup == 0 {
+					frames.touch(samples[i:min(i+touchGroup, len(samples))])
+				}
 				write(&samples[i])
 			}
 			return out.err

@@ -2,6 +2,7 @@ package export
 
 import (
 	"github.com/perfsym/perfsym/internal/ptrmap"
+	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/symbolize"
 )
 
@@ -18,11 +19,15 @@ const (
 type frameCache struct {
 	// render appends the form of a frame, which must be the same each time.
 	render func([]byte, *symbolize.Frame) []byte
+	// small leaves it a third of the room, for output with lines, whose tables
+	// need the rest.
+	small bool
 
 	places  ptrmap.Map[symbolize.Frame, place]
 	chunks  [cacheChunks][]byte
 	filling uint8 // the index of a chunk
 	scratch []byte
+	touched uintptr // keeps the compiler from dropping the loads of touch
 }
 
 // A place is where a text lies in the chunks.
@@ -40,13 +45,45 @@ func (c *frameCache) get(f *symbolize.Frame) []byte {
 	return c.add(f)
 }
 
+// touchFrames has m fetch the slots of the innermost frames of some samples. The
+// outer frames are common to many stacks, and so are in the cache already.
+func touchFrames[V any](m *ptrmap.Map[symbolize.Frame, V], samples []relay.Sample) (sum uintptr) {
+	for i := range samples {
+		for _, f := range inner(&samples[i]) {
+			sum += m.Touch(f)
+		}
+	}
+	return sum
+}
+
+func inner(s *relay.Sample) []*symbolize.Frame {
+	return s.Stack.Frames[:min(len(s.Stack.Frames), 5)]
+}
+
+// touchGroup is for how many samples memory is fetched at once.
+const touchGroup = 32
+
+// touch fetches the texts that get will be asked for.
+func (c *frameCache) touch(samples []relay.Sample) {
+	sum := touchFrames(&c.places, samples)
+	for i := range samples {
+		for _, f := range inner(&samples[i]) {
+			if p, ok := c.places.Get(f); ok && p.size > 0 {
+				text := c.chunks[p.chunk%cacheChunks][p.start:][:p.size]
+				sum += uintptr(text[0]) + uintptr(text[len(text)-1])
+			}
+		}
+	}
+	c.touched = sum
+}
+
 func (c *frameCache) add(f *symbolize.Frame) []byte {
 	text := c.render(c.scratch[:0], f)
 	if c.scratch = text; len(text) >= cacheChunkSize {
 		return text
 	}
 	if len(c.chunks[c.filling])+len(text) > cacheChunkSize {
-		if c.filling++; c.filling == cacheChunks {
+		if c.filling++; c.filling == cacheChunks || c.small && c.filling == cacheChunks/3 {
 			c.places.Clear()
 			c.filling = 0
 		}

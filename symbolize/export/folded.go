@@ -70,6 +70,9 @@ type folder struct {
 func (f *folder) add(samples []relay.Sample) error {
 	key := f.key
 	for i := range samples {
+		if i%touchGroup == 0 {
+			f.frames.touch(samples[i:min(i+touchGroup, len(samples))])
+		}
 		s := &samples[i]
 		comm, ok := f.threads.Get(s.Thread)
 		if !ok {

@@ -42,7 +42,8 @@ func JSON(w io.Writer, src symbolize.Source, o *JSONOptions) error {
 	j := &jsonWriter{out: buffer{w: w}, leaves: frameCache{render: appendJSONLeaf}}
 	noInline := o != nil && o.NoInline
 	j.frames.render = func(b []byte, f *symbolize.Frame) []byte { return appendJSONFrame(b, f, noInline) }
-	return stream(&j.out, src, nil, j.write)
+	j.frames.small, j.leaves.small = true, true
+	return stream(&j.out, &j.frames, src, nil, j.write)
 }
 
 type jsonWriter struct {

@@ -33,8 +33,9 @@ type ScriptOptions struct {
 func Script(w io.Writer, src symbolize.Source, o *ScriptOptions) error {
 	s := &scriptWriter{out: buffer{w: w}, leaves: frameCache{render: appendScriptLeaf}}
 	noInline := o != nil && o.NoInline
+	s.frames.small = !noInline
 	s.frames.render = func(b []byte, f *symbolize.Frame) []byte { return appendScriptFrame(b, f, noInline) }
-	return stream(&s.out, src, s.start, s.write)
+	return stream(&s.out, &s.frames, src, s.start, s.write)
 }
 
 type scriptWriter struct {
