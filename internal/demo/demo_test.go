@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -37,7 +38,7 @@ func TestAgreesWithPerf(t *testing.T) {
 			kinds[s.Leaf.Map.DSO.Kind.String()] = true
 		}
 	})
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
