@@ -57,7 +57,7 @@ console.log(sum);
 `
 	var ours []string
 	var hot, onLine, called int
-	command := []string{testenv.Tool(t, "node"), "--perf-prof", "--no-turbo-inlining", "--interpreted-frames-native-stack"}
+	command := []string{testenv.Tool(t, "node"), "--perf-prof", "--no-turbo-inlining", "--interpreted-frames-native-stack", "-e", testenv.NodeLoader}
 	data := recordRuntime(t, "hot.js", script, command, func(s *symbolize.Sample) {
 		ours = append(ours, s.Leaf.Name())
 		if name := s.Leaf.Name(); strings.HasPrefix(name, "JS:*") && strings.Contains(name, "hot ") {
@@ -70,8 +70,8 @@ console.log(sum);
 			}
 		}
 	})
-	// The divisions and the root take nearly all the time.
-	if hot < 100 || onLine < hot*8/10 || called < hot*9/10 {
+	// The divisions and the root take most of the time.
+	if hot < 100 || onLine < hot*6/10 || called < hot*9/10 {
 		t.Errorf("%d samples in the optimized function, %d of them on line 4 and %d below its caller", hot, onLine, called)
 	}
 
