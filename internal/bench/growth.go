@@ -53,10 +53,11 @@ func (b *bench) showGrowth() error {
 				}
 			}
 		}
-		for _, command := range []string{"script --no-inline", "folded --no-inline", "pprof"} {
-			format := "perfsym " + command + " -i %d.data"
+		// The example top is a plain loop over the library's samples.
+		for _, command := range []string{"perfsym script --no-inline", "perfsym folded --no-inline", "perfsym pprof", "top"} {
+			format := command + " %d.data"
 			if s.pipe {
-				format = "cat %d.data | perfsym " + command + " -i -"
+				format = "cat %d.data | " + command + " /dev/stdin"
 			}
 			c, err := b.medians(dir, fmt.Sprintf(format, 1), fmt.Sprintf(format, 10))
 			if err != nil {

@@ -56,7 +56,7 @@ func (b *bench) run(dir, only string) (err error) {
 	if err := os.MkdirAll(b.dir, 0o777); err != nil {
 		return err
 	}
-	build := exec.Command("go", "build", "-o", filepath.Join(b.dir, "bin", "perfsym"), "./cmd/perfsym")
+	build := exec.Command("go", "build", "-o", filepath.Join(b.dir, "bin")+"/", "./cmd/perfsym", "./examples/top")
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building perfsym: %w\n%s", err, out)
 	}

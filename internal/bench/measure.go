@@ -22,7 +22,7 @@ func (c cost) String() string {
 	return fmt.Sprintf("%.3f s, %.2f s CPU, %.0f MiB", c.wall, c.cpu, c.memory)
 }
 
-// command returns a command that runs in dir, with our perfsym first on PATH,
+// command returns a command that runs in dir, with our programs first on PATH,
 // no debuginfod server, and a home with no cache in it.
 func (b *bench) command(dir, name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(name, args...)

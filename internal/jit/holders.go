@@ -42,7 +42,8 @@ func (d *dump) find(p *Process, addr, time, until uint64) (f *Func, ambiguous bo
 	if ever.entry == nil {
 		return nil, false
 	}
-	if current != nil {
+	// So has an ancestor's, about the time before the fork.
+	if current != nil && (!d.clock.shared || time == 0 || until == forever || current.time > cutoff) {
 		if move := &d.entries[current.to]; current.to == 0 || move.time > earliest || !visible(move) {
 			possible.add(current)
 		}
