@@ -1,7 +1,11 @@
 package symbolize
 
 import (
+	"bufio"
+	"cmp"
+	"context"
 	endian "encoding/binary"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -84,10 +88,32 @@ func (s *Symbolizer) runningList() (*kallsyms.Table, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.read.IsZero() || time.Since(k.read) > listLife {
-		k.table, k.err = readList(s.life, inTree(rootfs.Host, runningKallsyms))
+		k.table, k.err = readRunningList(s.life)
 		k.read = time.Now()
 	}
 	return k.table, k.err
+}
+
+// readRunningList parses the running kernel's symbols on one core while the
+// kernel prints them on another. Most recordings start in the kernel, so their
+// first sample waits for this.
+func readRunningList(ctx context.Context) (*kallsyms.Table, error) {
+	f, err := rootfs.Open(rootfs.Host, runningKallsyms)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	r, w := io.Pipe()
+	var printing sync.WaitGroup
+	defer printing.Wait()
+	defer r.Close()
+	const chunk = 256 << 10
+	printing.Go(func() {
+		buffered := bufio.NewWriterSize(w, chunk)
+		_, err := io.Copy(buffered, contextReader{ctx, f})
+		w.CloseWithError(cmp.Or(err, buffered.Flush()))
+	})
+	return kallsyms.Parse(bufio.NewReaderSize(r, chunk)) // takes each chunk at once
 }
 
 // prefetchList starts to read the running kernel's symbols, if the recording is
