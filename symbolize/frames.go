@@ -2,6 +2,7 @@ package symbolize
 
 import (
 	"math/bits"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -77,14 +78,15 @@ func (c *frameCache) resize(n int) {
 // lookup returns the frames of a chain, valid until the next call, and a hash
 // of them.
 func (c *frameCache) lookup(task *replay.Task, time uint64, chain []pc) (frames []*Frame, hash uint64) {
-	frames = c.found[:0]
+	frames = slices.Grow(c.found[:0], len(chain))[:len(chain)]
 	var (
 		span        = maps.Span{First: 1} // holds no address
 		mode        perfdata.Mode
 		native      bool // no JIT function can be above span
 		interrupted bool
 	)
-	for i, p := range chain {
+	for i := 0; i < len(chain); i++ {
+		p := chain[i]
 		p.caller = p.caller && !interrupted
 		at := p.target()
 		if at < span.First || at > span.Last || p.mode != mode {
@@ -106,13 +108,37 @@ func (c *frameCache) lookup(task *replay.Task, time uint64, chain []pc) (frames 
 		if s.gap != 0 {
 			c.gaps.list[s.gap-1].Frames++
 		}
-		interrupted = s.interrupts
-		frames = append(frames, s.frame)
-		hash = (bits.RotateLeft64(hash, 23) ^ p.addr) * golden
+		frames[i], interrupted = s.frame, s.interrupts
+		if native && !interrupted && i+1 < len(chain) {
+			i += c.knownCallers(frames[i+1:], chain[i+1:], &span, mode)
+		}
+	}
+	for _, p := range chain {
+		hash = bits.RotateLeft64(hash, 23) + p.addr
 	}
 	c.used += int64(len(frames))
 	c.found = frames
-	return frames, hash
+	return frames, hash * golden
+}
+
+// knownCallers is the short way of lookup, which nearly all addresses take. It
+// sets the frames of the leading return addresses of chain that lie in a native
+// span, already have a name and need nothing more. It returns their number.
+func (c *frameCache) knownCallers(frames []*Frame, chain []pc, span *maps.Span, mode perfdata.Mode) int {
+	frames = frames[:len(chain)]
+	kind := kindOf(pc{mode: mode, caller: true}, 0)
+	for i := range chain {
+		p := &chain[i]
+		if !p.caller || p.mode != mode || p.addr-1 < span.First || p.addr-1 > span.Last {
+			return i
+		}
+		s := c.probe(p.addr, span.Map, kind)
+		if s.frame == nil || s.gap != 0 || s.interrupts {
+			return i
+		}
+		frames[i] = s.frame
+	}
+	return len(chain)
 }
 
 // target returns the address to look up for p.
