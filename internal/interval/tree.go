@@ -90,13 +90,16 @@ func (t *Tree[V]) Find(addr uint64) (r Range, v V, ok bool) {
 }
 
 // search returns the last entry that starts at or below addr, or else 0. It has
-// no branches, since they would be mispredicted half the time.
+// no branches, since they would be mispredicted half the time. It finds the
+// quarter and then the entry, so that the node's cache lines load all at once.
 func (n *node[V]) search(addr uint64) int {
-	var i uint64
-	for step := uint64(width / 2); step > 0; step /= 2 {
-		_, above := bits.Sub64(addr, n.firsts[(i+step)%width], 0)
-		i += step &^ -above
+	above := func(i uint64) uint64 {
+		_, borrow := bits.Sub64(addr, n.firsts[i%width], 0)
+		return borrow
 	}
+	const quarter = width / 4 // which must be 4
+	i := quarter * (3 - above(quarter) - above(2*quarter) - above(3*quarter))
+	i += 3 - above(i+1) - above(i+2) - above(i+3)
 	return min(int(i), n.n-1)
 }
 
