@@ -1,14 +1,11 @@
 package export
 
 import (
-	"bytes"
 	"encoding/binary"
 	"io"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/perfsym/perfsym/internal/escape"
 	"github.com/perfsym/perfsym/internal/events"
@@ -135,67 +132,4 @@ func (f *folder) number(name string) uint32 {
 	f.name = escape.Append(f.name[:0], strings.ReplaceAll(name, ";", ":"))
 	n, _ := f.names.add(f.name)
 	return uint32(n)
-}
-
-// sortNames returns the names in order, and the place there of each number.
-func (f *folder) sortNames() (names [][]byte, rank []uint32) {
-	order := make([]int, f.names.len)
-	byNumber := make([][]byte, f.names.len)
-	for n := range order {
-		order[n] = n
-		byNumber[n], _ = f.names.at(n)
-	}
-	slices.SortFunc(order, func(a, b int) int { return bytes.Compare(byNumber[a], byNumber[b]) })
-	names, rank = make([][]byte, len(order)), make([]uint32, len(order))
-	for i, n := range order {
-		names[i], rank[n] = byNumber[n], uint32(i)
-	}
-	return names, rank
-}
-
-// write renumbers the stacks in place, so that they sort as bytes.
-func (f *folder) write(w io.Writer, stacks *keySet[uint64]) error {
-	type line struct {
-		key   []byte
-		count uint64
-	}
-	names, rank := f.sortNames()
-	compare := func(a, b line) int { return bytes.Compare(a.key, b.key) }
-	sorted := func(from, to int) []line {
-		lines := make([]line, 0, to-from)
-		for n := from; n < to; n++ {
-			key, count := stacks.at(n)
-			lines = append(lines, line{key, *count})
-			for ; len(key) > 0; key = key[4:] {
-				binary.BigEndian.PutUint32(key, rank[binary.BigEndian.Uint32(key)])
-			}
-		}
-		slices.SortFunc(lines, compare)
-		return lines
-	}
-	// The halves are sorted at once, and merged as they are written.
-	var a, b []line
-	var wg sync.WaitGroup
-	wg.Go(func() { a = sorted(0, stacks.len/2) })
-	b = sorted(stacks.len/2, stacks.len)
-	wg.Wait()
-
-	out := buffer{w: w}
-	for len(a)+len(b) > 0 {
-		if len(a) == 0 || len(b) > 0 && compare(b[0], a[0]) < 0 {
-			a, b = b, a
-		}
-		l := a[0]
-		a = a[1:]
-		for key := l.key; len(key) > 0; key = key[4:] {
-			out.spill()
-			out.b = append(append(out.b, names[binary.BigEndian.Uint32(key)]...), ';')
-		}
-		out.b[len(out.b)-1] = ' '
-		out.b = append(strconv.AppendUint(out.b, l.count, 10), '\n')
-		if out.err != nil {
-			break
-		}
-	}
-	return out.flush()
 }
