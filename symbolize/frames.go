@@ -209,7 +209,7 @@ func (c *frameCache) newFrame(p pc, m *maps.Map) *Frame {
 
 // add stores f under a key that is not in the cache.
 func (c *frameCache) add(f *Frame, m *maps.Map, kind frameKind) *slot {
-	if c.count++; 2*c.count > len(c.slots) {
+	if c.count++; 8*c.count > 5*len(c.slots) {
 		c.grow()
 	}
 	s := c.probe(f.Addr, m, kind)

@@ -20,7 +20,7 @@ var (
 	usualPace = pace{target: 160 << 20, growth: 100}
 	// This leaves room for the rest of the process below 150 MiB. Unlike a
 	// memory limit, it does not thrash when symbol files need more.
-	tightPace = pace{target: 110 << 20, growth: 10}
+	tightPace = pace{target: 104 << 20, growth: 10}
 
 	currentPace atomic.Pointer[pace] // nil unless TuneMemory took over
 )
