@@ -81,3 +81,20 @@ func TestFoldedAgreesWithAMap(t *testing.T) {
 		t.Errorf("the %d lines differ from the %d expected", strings.Count(got, "\n"), len(want))
 	}
 }
+
+// Lines that share a start are written in another way once it is very long.
+func TestFoldedLongLines(t *testing.T) {
+	long := strings.Repeat("x", 30_000)
+	a, b := frame(appMap, 0x55100, "a"+long, 0), frame(appMap, 0x55200, "b"+long, 0)
+	src := list(onlyClock,
+		sample(clock, worker, 1, b, a, a, a, a, a),
+		sample(clock, worker, 1, a, a, a, a, a),
+		sample(clock, worker, 1, b, a, a, a),
+		sample(clock, worker, 1, a, a),
+		sample(clock, worker, 1, b, a))
+	got := text(t, func(w io.Writer) error { return export.Folded(w, src, nil) })
+	const want = "worker;a;a 1\nworker;a;a;a;a;a 1\nworker;a;a;a;a;a;b 1\nworker;a;a;a;b 1\nworker;a;b 1\n"
+	if diff := cmp.Diff(want, strings.NewReplacer("a"+long, "a", "b"+long, "b").Replace(got)); diff != "" {
+		t.Errorf("with the names shortened (-want +got):\n%.2000s", diff)
+	}
+}
