@@ -25,7 +25,8 @@ func agreement(ours, reference counts) (string, error) {
 	var same, named, total int
 	for name, n := range reference {
 		if total += n; name != "[unknown]" {
-			named, same = named+n, same+min(n, ours[name])
+			// Folded stacks have a colon for a semicolon.
+			named, same = named+n, same+min(n, max(ours[name], ours[strings.ReplaceAll(name, ";", ":")]))
 		}
 	}
 	for _, n := range ours {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 )
 
@@ -70,39 +69,6 @@ func (b *bench) comparePeers() error {
 	}
 	if b.only.MatchString("threads record") {
 		return b.compareRecorders()
-	}
-	return nil
-}
-
-// compareRecorders prints the CPU time that each recorder adds to that of two
-// busy threads, and what it loses.
-func (b *bench) compareRecorders() error {
-	dir, err := b.input("threads")
-	if err != nil {
-		return err
-	}
-	table := table{header: "| recorder | its CPU time | samples | lost |"}
-	for _, recorder := range []string{"perfsym record", "perf record -N"} {
-		var cpu float64
-		var samples, lost int
-		for range b.runs {
-			c, err := b.measure(dir, recorder+" -e cpu-clock -F 10000 -g -o out.data -- ./binary >out.cpu")
-			if err != nil {
-				return err
-			}
-			text, err := b.output(dir, "cat out.cpu; perf script -i out.data -G -F ip,event --show-lost-events")
-			if err != nil {
-				return err
-			}
-			first, _, _ := strings.Cut(text, "\n")
-			workload, err := strconv.ParseFloat(first, 64)
-			if err != nil {
-				return err
-			}
-			cpu += c.cpu - workload
-			samples, lost = samples+strings.Count(text, "cpu-clock"), lost+strings.Count(text, "PERF_RECORD_LOST")
-		}
-		table.add("| `%s` | %.3f s | %d | %d |", recorder, cpu/float64(b.runs), samples/b.runs, lost)
 	}
 	return nil
 }
