@@ -28,6 +28,7 @@ type codeTables struct {
 	lastKey   mappingKey
 	lastID    uint32
 	enclosing ptrmap.Map[objfile.Symbol, enclosing]
+	recent    [1 << recentBits]recentLocation
 
 	hasStartLine bool
 
@@ -63,6 +64,23 @@ func (c *codeTables) str(s string) uint64 {
 	return i
 }
 
+// A recentLocation is a location and all that it was made from. A file that
+// each process maps elsewhere has other frames in each, but the same symbols
+// and lines.
+type recentLocation struct {
+	locationKey
+	id uint32
+}
+
+type locationKey struct {
+	addr           uint64
+	symbol         *objfile.Symbol
+	lines          *objfile.Line
+	count, mapping uint32
+}
+
+const recentBits = 12
+
 // location returns the ID of the location of f.
 func (c *codeTables) location(f *symbolize.Frame) uint32 {
 	addr := f.Addr
@@ -78,7 +96,20 @@ func (c *codeTables) location(f *symbolize.Frame) uint32 {
 			c.mappings[id-1].hasLines = true
 		}
 	}
-	b := appendFields(c.locationBuf[:0], field{locationMapping, uint64(id)}, field{locationAddress, addr})
+	key := locationKey{addr: addr, symbol: f.Symbol, count: uint32(len(f.Lines)), mapping: id}
+	if len(f.Lines) > 0 {
+		key.lines = &f.Lines[0]
+	}
+	recent := &c.recent[addr*0x9e3779b97f4a7c15>>(64-recentBits)]
+	if recent.id == 0 || recent.locationKey != key {
+		*recent = recentLocation{key, c.addLocation(f, id, addr)}
+	}
+	return recent.id
+}
+
+// addLocation returns the ID of the location of f, which is at addr in a mapping.
+func (c *codeTables) addLocation(f *symbolize.Frame, mapping uint32, addr uint64) uint32 {
+	b := appendFields(c.locationBuf[:0], field{locationMapping, uint64(mapping)}, field{locationAddress, addr})
 	if f.Symbol != nil {
 		inlined, outer := frames.Split(f, c.noInline)
 		for _, l := range inlined {
@@ -89,7 +120,7 @@ func (c *codeTables) location(f *symbolize.Frame) uint32 {
 	}
 	c.locationBuf = b
 	n, mappingID := c.locations.add(b)
-	*mappingID = id
+	*mappingID = mapping
 	return uint32(n + 1)
 }
 
