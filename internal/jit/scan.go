@@ -144,7 +144,27 @@ func (d *dump) append(e entry) {
 	if d.scan.latest != nil {
 		d.scan.note(&e, len(d.entries))
 	}
-	d.entries = append(double(d.entries, 1), e)
+	if len(d.entries) == cap(d.entries) {
+		d.entries = slices.Grow(d.entries, d.moreEntries(e.at))
+	}
+	d.entries = append(d.entries, e)
+}
+
+// moreEntries guesses how many entries follow the offset at, from the size of
+// the file. While the index is copied it takes twice its memory, so it should
+// be copied while it is small.
+func (d *dump) moreEntries(at int64) int {
+	n := len(d.entries)
+	if n < 1<<10 || d.file.open == nil {
+		return n + 1
+	}
+	fi, err := d.file.open.Stat()
+	if err != nil {
+		return n
+	}
+	left := 1.05 * float64(n) * float64(fi.Size()-at) / float64(at)
+	// The rest of the file may hold anything, or may still grow.
+	return int(min(max(left, float64(n)/4), 15*float64(n)))
 }
 
 // double makes room for n more elements. Doubling copies less than append's own

@@ -56,5 +56,9 @@ func setPercent() {
 // percent returns by how much a heap with so many live bytes may grow. The
 // runtime counts no heap as smaller than 4 MiB.
 func (p pace) percent(live uint64) int {
+	if live > p.target*5/4 {
+		// The target is out of reach, and each collection is slow.
+		return max(p.growth, 30)
+	}
 	return max(int(100*p.target/max(live, 4<<20))-100, p.growth)
 }
