@@ -25,11 +25,13 @@ var (
 	currentPace atomic.Pointer[pace] // nil unless TuneMemory took over
 )
 
-// TuneMemory sets up the heap and the garbage collector for a short-lived
-// command. It yields to GOGC and GOMEMLIMIT.
+// TuneMemory paces the garbage collector for a short-lived command. It yields to
+// GOGC and GOMEMLIMIT.
+//
+// It does not ask for huge pages. They speed up long runs, but in a virtual
+// machine that hands free memory back to its host they cost more than they save.
 func TuneMemory() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		useHugePages()
 		currentPace.Store(&usualPace)
 		paceEachCycle(struct{}{})
 	}
