@@ -45,17 +45,8 @@ func (c *frameCache) get(f *symbolize.Frame) []byte {
 	return c.add(f)
 }
 
-// touchFrames has m fetch the slots of the innermost frames of some samples. The
-// outer frames are common to many stacks, and so are in the cache already.
-func touchFrames[V any](m *ptrmap.Map[symbolize.Frame, V], samples []relay.Sample) (sum uintptr) {
-	for i := range samples {
-		for _, f := range inner(&samples[i]) {
-			sum += m.Touch(f)
-		}
-	}
-	return sum
-}
-
+// inner returns the innermost frames of s. The outer ones are common to many
+// stacks, and so are in the processor's cache already.
 func inner(s *relay.Sample) []*symbolize.Frame {
 	return s.Stack.Frames[:min(len(s.Stack.Frames), 5)]
 }
@@ -63,9 +54,14 @@ func inner(s *relay.Sample) []*symbolize.Frame {
 // touchGroup is for how many samples memory is fetched at once.
 const touchGroup = 32
 
-// touch fetches the texts that get will be asked for.
+// touch fetches the places, and then the texts, that get will be asked for.
 func (c *frameCache) touch(samples []relay.Sample) {
-	sum := touchFrames(&c.places, samples)
+	var sum uintptr
+	for i := range samples {
+		for _, f := range inner(&samples[i]) {
+			sum += c.places.Touch(f)
+		}
+	}
 	for i := range samples {
 		for _, f := range inner(&samples[i]) {
 			if p, ok := c.places.Get(f); ok && p.size > 0 {
