@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/perfsym/perfsym/internal/tempfile"
 )
 
 const (
@@ -107,9 +109,9 @@ func (s seekReaderAt) ReadAt(p []byte, off int64) (int, error) {
 // spool copies the input to a temporary file, since the file form keeps its
 // features after its records. It returns damage to the input apart from err.
 func (in *input) spool() (damage, err error) {
-	f, err := newTempFile()
+	f, err := tempfile.New()
 	if err == nil {
-		in.closers = append(in.closers, f.close)
+		in.closers = append(in.closers, func() { f.Close() })
 		var size int64
 		size, err = io.CopyBuffer(struct{ io.Writer }{f}, struct{ io.Reader }{
 			io.MultiReader(bytes.NewReader(in.head[:]), in.stream),
@@ -123,26 +125,4 @@ func (in *input) spool() (damage, err error) {
 		err = fmt.Errorf("perfdata: copying the input to a temporary file: %w", err)
 	}
 	return nil, err
-}
-
-// A tempFile has no name where the system allows that, so that nothing is
-// left if the process is killed.
-type tempFile struct {
-	*os.File
-	named bool
-}
-
-func newTempFile() (*tempFile, error) {
-	f, err := os.CreateTemp("", "perfdata-")
-	if err != nil {
-		return nil, err
-	}
-	return &tempFile{f, os.Remove(f.Name()) != nil}, nil
-}
-
-func (f *tempFile) close() {
-	f.Close()
-	if f.named {
-		os.Remove(f.Name())
-	}
 }

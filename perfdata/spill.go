@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"encoding/binary"
 	"fmt"
+
+	"github.com/perfsym/perfsym/internal/tempfile"
 )
 
 // When a sorter's memory is used up, it merges all that is there into one run
@@ -29,7 +31,7 @@ type spiller struct {
 }
 
 type spillFile struct {
-	*tempFile
+	*tempfile.File
 	size int64
 	runs int
 }
@@ -82,7 +84,7 @@ func (s *sorter) makeRoom() {
 // file returns the file for the next run, and points w at it.
 func (s *spiller) file() (*spillFile, error) {
 	if s.current == nil || s.current.size >= spillFileSize {
-		f, err := newTempFile()
+		f, err := tempfile.New()
 		if err != nil {
 			return nil, err
 		}
@@ -90,7 +92,7 @@ func (s *spiller) file() (*spillFile, error) {
 			s.w = bufio.NewWriterSize(f, blockSize)
 		}
 		s.w.Reset(f)
-		s.current = &spillFile{tempFile: f}
+		s.current = &spillFile{File: f}
 	}
 	return s.current, nil
 }
@@ -128,7 +130,7 @@ func (s *sorter) load(r *run) {
 
 func (s *sorter) drop(f *spillFile) {
 	if f.runs--; f.runs == 0 {
-		f.close()
+		f.Close()
 		if f == s.spill.current {
 			s.spill.current = nil
 		}

@@ -3,7 +3,8 @@ package symbolize
 import (
 	"bytes"
 	"fmt"
-	"os"
+
+	"github.com/perfsym/perfsym/internal/tempfile"
 )
 
 // maxTraceBytes is how much of the traces waits in memory.
@@ -13,7 +14,7 @@ const maxTraceBytes = 32 << 20
 // there is room, then in a temporary file.
 type traceStore struct {
 	room int
-	file *os.File
+	file *tempfile.File
 	end  int64
 }
 
@@ -29,9 +30,7 @@ func (s *traceStore) put(b []byte) (_ storedBytes, err error) {
 		return storedBytes{data: bytes.Clone(b), size: len(b)}, nil
 	}
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "perfsym-spe-"); err == nil {
-			os.Remove(s.file.Name()) // where an open file can be removed, a kill leaves nothing
-		}
+		s.file, err = tempfile.New()
 	}
 	if err == nil {
 		_, err = s.file.WriteAt(b, s.end)
@@ -58,6 +57,5 @@ func (s *traceStore) free(b storedBytes) { s.room += len(b.data) }
 func (s *traceStore) close() {
 	if s.file != nil {
 		s.file.Close()
-		os.Remove(s.file.Name())
 	}
 }

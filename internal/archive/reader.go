@@ -16,6 +16,7 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/internal/tempfile"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -42,7 +43,7 @@ type Reader struct {
 
 	mu       sync.Mutex
 	unpacked map[string]*io.SectionReader
-	spool    *tempFile
+	spool    *tempfile.File
 	spooled  int64
 	dir      string // holds a recording of the directory form
 	closed   bool
@@ -184,7 +185,7 @@ func (r *Reader) unpack(z *zip.File) (err error) {
 		return fs.ErrClosed
 	}
 	if r.spool == nil {
-		if r.spool, err = newTempFile(); err != nil {
+		if r.spool, err = tempfile.New(); err != nil {
 			return err
 		}
 	}

@@ -6,7 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+
+	"github.com/perfsym/perfsym/internal/tempfile"
 )
 
 // FromStream opens the archive that r holds, through a temporary copy, since a
@@ -20,7 +21,7 @@ func FromStream(ctx context.Context, r io.Reader) (a *Reader, other io.Reader, e
 	if r = io.MultiReader(bytes.NewReader(head), r); string(head) != magic {
 		return nil, r, nil
 	}
-	f, err := newTempFile()
+	f, err := tempfile.New()
 	if err != nil {
 		return nil, nil, fmt.Errorf("archive: copying it to a temporary file: %w", err)
 	}
@@ -35,28 +36,4 @@ func FromStream(ctx context.Context, r io.Reader) (a *Reader, other io.Reader, e
 	}
 	a.file = f
 	return a, nil, nil
-}
-
-// A tempFile has no name where the system allows that, so that nothing is left
-// if the process is killed.
-type tempFile struct {
-	*os.File
-	named bool
-}
-
-func newTempFile() (*tempFile, error) {
-	f, err := os.CreateTemp("", "perfsym-")
-	if err != nil {
-		return nil, err
-	}
-	return &tempFile{f, os.Remove(f.Name()) != nil}, nil
-}
-
-// Close closes the file and removes it.
-func (f *tempFile) Close() error {
-	err := f.File.Close()
-	if f.named {
-		os.Remove(f.Name())
-	}
-	return err
 }
