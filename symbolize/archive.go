@@ -15,10 +15,10 @@ import (
 	"sync"
 
 	"github.com/perfsym/perfsym/internal/archive"
-	"github.com/perfsym/perfsym/internal/jit"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/jit"
 )
 
 // WriteArchive writes to w a zip file that holds the recording in the named

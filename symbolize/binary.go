@@ -11,7 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/perfsym/perfsym/buildid"
-	"github.com/perfsym/perfsym/internal/object"
+	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/internal/unpack"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )

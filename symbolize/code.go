@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/perfsym/perfsym/internal/jit"
-	"github.com/perfsym/perfsym/internal/object"
-	"github.com/perfsym/perfsym/internal/replay"
+	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/jit"
+	"github.com/perfsym/perfsym/symbolize/internal/replay"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 

@@ -12,7 +12,7 @@ import (
 )
 
 // recording is an archive of a small real recording. A perf.data opens the same way.
-const recording = "../internal/demo/demo.zip"
+const recording = "../cmd/internal/demo/demo.zip"
 
 // This example counts samples by function, and prints one stack.
 func Example() {

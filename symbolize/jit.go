@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/perfsym/perfsym/internal/jit"
-	"github.com/perfsym/perfsym/internal/replay"
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/jit"
+	"github.com/perfsym/perfsym/symbolize/internal/replay"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 

@@ -11,9 +11,9 @@ import (
 	"sync"
 
 	"github.com/perfsym/perfsym/buildid"
-	"github.com/perfsym/perfsym/internal/kallsyms"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/internal/unpack"
+	"github.com/perfsym/perfsym/symbolize/internal/kallsyms"
 )
 
 // A symbolList is the kallsyms that was found for the recorded kernel.

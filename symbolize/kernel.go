@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/perfsym/perfsym/buildid"
-	"github.com/perfsym/perfsym/internal/object"
+	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/objfile"

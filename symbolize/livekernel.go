@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/perfsym/perfsym/internal/kallsyms"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/kallsyms"
 )
 
 // Kernel names addresses of the running kernel, with its modules and BPF

@@ -16,12 +16,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/perfsym/perfsym/internal/jit"
 	"github.com/perfsym/perfsym/internal/procmaps"
-	"github.com/perfsym/perfsym/internal/replay"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/jit"
+	"github.com/perfsym/perfsym/symbolize/internal/replay"
 )
 
 // Process names addresses of a process that is running on this machine, in a

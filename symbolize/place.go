@@ -12,8 +12,8 @@ import (
 	"syscall"
 
 	"github.com/perfsym/perfsym/buildid"
-	"github.com/perfsym/perfsym/internal/filepool"
 	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/symbolize/internal/filepool"
 )
 
 // A place is where a file may be. What is found there is not trusted until it

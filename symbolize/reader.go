@@ -24,9 +24,9 @@ import (
 	"time"
 
 	"github.com/perfsym/perfsym/internal/archive"
-	"github.com/perfsym/perfsym/internal/jit"
-	"github.com/perfsym/perfsym/internal/replay"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/jit"
+	"github.com/perfsym/perfsym/symbolize/internal/replay"
 )
 
 // A Reader yields the samples of a recording. It serves one goroutine.

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/perfsym/perfsym/buildid"
-	"github.com/perfsym/perfsym/internal/kallsyms"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/kallsyms"
 )
 
 const runningKallsyms = "/proc/kallsyms"

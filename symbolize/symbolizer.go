@@ -9,9 +9,9 @@ import (
 	"sync"
 
 	"github.com/perfsym/perfsym/buildid"
-	"github.com/perfsym/perfsym/internal/filepool"
-	"github.com/perfsym/perfsym/internal/kallsyms"
 	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/symbolize/internal/filepool"
+	"github.com/perfsym/perfsym/symbolize/internal/kallsyms"
 )
 
 // A Symbolizer names addresses that come without a recording: those of a

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/perfsym/perfsym/internal/replay"
-	"github.com/perfsym/perfsym/internal/unwind"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/replay"
+	"github.com/perfsym/perfsym/symbolize/internal/unwind"
 )
 
 // userStacks supplies the user frames that a call chain lacks, from a sample's

@@ -5,9 +5,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/perfsym/perfsym/internal/replay"
-	"github.com/perfsym/perfsym/internal/unwind"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/replay"
+	"github.com/perfsym/perfsym/symbolize/internal/unwind"
 )
 
 // A batch is a recordSource that unwinds stacks ahead of the Reader, on all cores.

@@ -1,12 +1,12 @@
 package symbolize
 
 import (
-	"github.com/perfsym/perfsym/internal/jit"
-	"github.com/perfsym/perfsym/internal/object"
-	"github.com/perfsym/perfsym/internal/replay"
-	"github.com/perfsym/perfsym/internal/unwind"
+	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/jit"
+	"github.com/perfsym/perfsym/symbolize/internal/replay"
+	"github.com/perfsym/perfsym/symbolize/internal/unwind"
 )
 
 // unwindTables holds the tables of the code that stacks have led through.

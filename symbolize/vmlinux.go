@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/perfsym/perfsym/buildid"
-	"github.com/perfsym/perfsym/internal/object"
+	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/perfsym/perfsym/internal/addr2line"
-	"github.com/perfsym/perfsym/internal/job"
+	"github.com/perfsym/perfsym/cmd/internal/addr2line"
+	"github.com/perfsym/perfsym/cmd/internal/job"
 )
 
 func init() { commands = append(commands, addr2lineCommand) }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/perfsym/perfsym/internal/job"
-	"github.com/perfsym/perfsym/internal/listing"
+	"github.com/perfsym/perfsym/cmd/internal/job"
+	"github.com/perfsym/perfsym/cmd/internal/listing"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/symbolize/annotate"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/perfsym/perfsym/internal/job"
+	"github.com/perfsym/perfsym/cmd/internal/job"
 )
 
 func init() { commands = append(commands, buildidCommand) }

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/perfsym/perfsym/internal/console"
-	"github.com/perfsym/perfsym/internal/demo"
-	"github.com/perfsym/perfsym/internal/report"
+	"github.com/perfsym/perfsym/cmd/internal/console"
+	"github.com/perfsym/perfsym/cmd/internal/demo"
+	"github.com/perfsym/perfsym/cmd/internal/report"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/export"
 )

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/perfsym/perfsym/internal/dump"
+	"github.com/perfsym/perfsym/cmd/internal/dump"
 )
 
 func init() { commands = append(commands, dumpCommand) }

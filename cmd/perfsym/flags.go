@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/perfsym/perfsym/internal/filter"
-	"github.com/perfsym/perfsym/internal/job"
+	"github.com/perfsym/perfsym/cmd/internal/filter"
+	"github.com/perfsym/perfsym/cmd/internal/job"
 )
 
 // How many recordings a command reads.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/perfsym/perfsym/internal/console"
+	"github.com/perfsym/perfsym/cmd/internal/console"
 	"github.com/perfsym/perfsym/internal/testenv"
 )
 
@@ -17,7 +17,7 @@ import (
 // name, its long name, its value, and the mark of a value that may be left out.
 var flagLine = regexp.MustCompile(`(?m)^ {2,6}(-\w\b)?(?:, )?(--[\w-]+)?( \w+)?(\[=)?`)
 
-// flagsIn returns a line of api/flags.txt for a command, and one for each flag in its help.
+// flagsIn returns a line of internal/api/flags.txt for a command, and one for each flag in its help.
 func flagsIn(command, help string) []string {
 	lines := []string{command}
 	for _, m := range flagLine.FindAllStringSubmatch(help, -1) {
@@ -35,10 +35,10 @@ func flagsIn(command, help string) []string {
 	return lines
 }
 
-// checkListed compares a program's commands and flags with its lines in api/flags.txt.
+// checkListed compares a program's commands and flags with its lines in internal/api/flags.txt.
 func checkListed(t *testing.T, program string, present []string) {
 	t.Helper()
-	listed := strings.Split(string(mustRead(t, "../../api/flags.txt")), "\n")
+	listed := strings.Split(string(mustRead(t, "../../internal/api/flags.txt")), "\n")
 	for _, line := range listed {
 		if first, _, _ := strings.Cut(line, " "); first == program && !slices.Contains(present, line) {
 			t.Errorf("%q is gone, which breaks scripts", line)
@@ -46,7 +46,7 @@ func checkListed(t *testing.T, program string, present []string) {
 	}
 	for _, line := range present {
 		if !slices.Contains(listed, line) {
-			t.Errorf("api/flags.txt lacks the line: %s", line)
+			t.Errorf("internal/api/flags.txt lacks the line: %s", line)
 		}
 	}
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/perfsym/perfsym/internal/job"
+	"github.com/perfsym/perfsym/cmd/internal/job"
 	"github.com/perfsym/perfsym/symbolize/inject"
 )
 

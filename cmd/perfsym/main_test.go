@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/pprof/profile"
 
-	"github.com/perfsym/perfsym/internal/console"
+	"github.com/perfsym/perfsym/cmd/internal/console"
 	"github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/perfdata"
 )

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/perfsym/perfsym/internal/console"
-	"github.com/perfsym/perfsym/internal/job"
+	"github.com/perfsym/perfsym/cmd/internal/console"
+	"github.com/perfsym/perfsym/cmd/internal/job"
 )
 
 // An output is where a command's result goes.

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/perfsym/perfsym/cmd/internal/record"
 	"github.com/perfsym/perfsym/internal/cpulist"
-	"github.com/perfsym/perfsym/internal/record"
 	"github.com/perfsym/perfsym/perfdata/capture"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/perfsym/perfsym/internal/report"
+	"github.com/perfsym/perfsym/cmd/internal/report"
 	"github.com/perfsym/perfsym/symbolize"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 
-	"github.com/perfsym/perfsym/internal/web"
+	"github.com/perfsym/perfsym/cmd/internal/web"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/export"
 )

@@ -5,7 +5,7 @@ import (
 	stdmaps "maps"
 	"slices"
 
-	"github.com/perfsym/perfsym/internal/disasm"
+	"github.com/perfsym/perfsym/internal/elf/disasm"
 	"github.com/perfsym/perfsym/maps"
 )
 

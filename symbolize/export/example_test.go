@@ -58,7 +58,7 @@ func convert(ctx context.Context, w io.Writer, name string) error {
 
 func ExampleWritePprof() {
 	var file bytes.Buffer
-	if err := convert(context.Background(), &file, "../../internal/demo/demo.zip"); err != nil {
+	if err := convert(context.Background(), &file, "../../cmd/internal/demo/demo.zip"); err != nil {
 		log.Fatal(err)
 	}
 	p, err := profile.Parse(&file)

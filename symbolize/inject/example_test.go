@@ -19,7 +19,7 @@ func Example() {
 	defer os.RemoveAll(dir)
 
 	var injected bytes.Buffer // a file would get the file form
-	res, err := inject.JIT(context.Background(), &injected, "../../internal/demo/demo.zip", &inject.Options{OutDir: dir})
+	res, err := inject.JIT(context.Background(), &injected, "../../cmd/internal/demo/demo.zip", &inject.Options{OutDir: dir})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -15,11 +15,11 @@ import (
 	"io/fs"
 
 	"github.com/perfsym/perfsym/internal/archive"
-	"github.com/perfsym/perfsym/internal/jit"
-	"github.com/perfsym/perfsym/internal/replay"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/symbolize/internal/jit"
+	"github.com/perfsym/perfsym/symbolize/internal/replay"
 )
 
 // Options configure [JIT]. Nil and zero mean the defaults.

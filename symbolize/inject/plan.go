@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/perfsym/perfsym/internal/interval"
-	"github.com/perfsym/perfsym/internal/jit"
-	"github.com/perfsym/perfsym/internal/replay"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/jit"
+	"github.com/perfsym/perfsym/symbolize/internal/replay"
 )
 
 // A plan lists the changes to a recording.

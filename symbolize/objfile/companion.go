@@ -4,8 +4,8 @@ import (
 	"io"
 
 	"github.com/perfsym/perfsym/buildid"
-	"github.com/perfsym/perfsym/internal/elffile"
-	"github.com/perfsym/perfsym/internal/object"
+	"github.com/perfsym/perfsym/internal/elf/elffile"
+	"github.com/perfsym/perfsym/internal/elf/object"
 )
 
 // A Companion describes a file that holds debug information for a [File]. Its

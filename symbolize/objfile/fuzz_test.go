@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/perfsym/perfsym/internal/object"
+	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 

@@ -21,8 +21,8 @@ import (
 	"io"
 
 	"github.com/perfsym/perfsym/buildid"
-	"github.com/perfsym/perfsym/internal/elffile"
-	"github.com/perfsym/perfsym/internal/object"
+	"github.com/perfsym/perfsym/internal/elf/elffile"
+	"github.com/perfsym/perfsym/internal/elf/object"
 )
 
 // A File is an ELF file. It is safe for many goroutines.

@@ -1,0 +1,81 @@
+package job
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"testing"
+	"testing/synctest"
+
+	"github.com/perfsym/perfsym/cmd/internal/console"
+	"github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize"
+)
+
+// newJob returns a job with a recording of each size, whose PID is its index.
+func newJob(t *testing.T, sizes ...int) *Job {
+	j := &Job{Console: console.New("test", io.Discard)}
+	for pid, size := range sizes {
+		recs := make([]perfdata.Record, size)
+		for i := range recs {
+			recs[i] = fixture.Sample(uint64(i+1), pid, 0x1000)
+		}
+		name := filepath.Join(t.TempDir(), strconv.Itoa(pid))
+		if err := os.WriteFile(name, fixture.Recording(t, fixture.Info(false), recs...), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		j.Inputs = append(j.Inputs, name)
+	}
+	return j
+}
+
+func TestMergedOrderIgnoresTheNumberOfCores(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	sizes := []int{5000, 0, batchLen, 3, 2500, 1500}
+	j := newJob(t, sizes...)
+	var orders [][]int
+	for _, procs := range []int{1, 8} {
+		runtime.GOMAXPROCS(procs)
+		var pids []int
+		counts := make([]int, len(sizes))
+		err := j.Run(t.Context(), func(src symbolize.Source) error {
+			for s, err := src.Next(); !errors.Is(err, io.EOF); s, err = src.Next() {
+				if err != nil {
+					return err
+				}
+				pids = append(pids, s.Thread.PID)
+				counts[s.Thread.PID]++
+			}
+			return nil
+		})
+		if err != nil || !slices.Equal(counts, sizes) {
+			t.Fatalf("got %v samples and error %v, want %v", counts, err, sizes)
+		}
+		orders = append(orders, pids)
+	}
+	if !slices.Equal(orders[0], orders[1]) {
+		t.Error("the order differs between 1 and 8 cores")
+	}
+}
+
+func TestAbandonedMergeLeavesNothingOpen(t *testing.T) {
+	j := newJob(t, (readAhead+2)*batchLen, 10, 10, 10, 10)
+	before, _ := os.ReadDir("/proc/self/fd")
+	synctest.Test(t, func(t *testing.T) { // fails if a goroutine is left
+		err := j.Run(t.Context(), func(symbolize.Source) error {
+			synctest.Wait() // until the first reader has run out of room
+			return io.ErrShortWrite
+		})
+		if !errors.Is(err, io.ErrShortWrite) {
+			t.Errorf("got error %v, want that of the output", err)
+		}
+	})
+	if after, _ := os.ReadDir("/proc/self/fd"); len(after) > len(before) {
+		t.Errorf("%d files are left open", len(after)-len(before))
+	}
+}

@@ -1,0 +1,123 @@
+// Package object names the addresses of one ELF file. It is the engine behind
+// the public package objfile, and has the methods that only other perfsym
+// packages need. [Of] leads from an *objfile.File to its *File:
+//
+//	hdr, err := object.Of(f).Section(".eh_frame_hdr")
+//
+// All addresses are link-time addresses. Errors in the file's bytes are of
+// type [*elffile.Error].
+package object
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/elf/dwarf"
+	"github.com/perfsym/perfsym/internal/elf/elffile"
+	"github.com/perfsym/perfsym/internal/elf/pclntab"
+)
+
+// A File is an ELF file with its companions. Each table is loaded at its first
+// use. A File is safe for many goroutines.
+type File struct {
+	bin  *elffile.File
+	id   buildid.ID
+	plts []*elffile.Section
+	opts Options
+	held atomic.Int64 // bytes in the tables loaded so far
+
+	debug   func() *elffile.File // nil if there is no separate debug file
+	symbols func() *symbolTable
+	stubs   func() []stub
+	goTable func() (*pclntab.Table, error) // nil if there is no Go code
+	dwarf   func() *dwarf.Data             // nil if there is none
+
+	funcs sync.Map // srcline.Func to *Symbol, for functions in no symbol table
+
+	openMu sync.Mutex // held during Options.Open
+}
+
+// Options are those of package objfile.
+type Options struct {
+	NoDemangle bool
+	Signatures bool
+	Open       func(c Companion, use func(io.ReaderAt) error)
+}
+
+// New reads the headers of the ELF file in r.
+func New(r io.ReaderAt, o Options) (*File, error) {
+	bin, err := elffile.New(r)
+	if err != nil {
+		return nil, err
+	}
+	id, _ := buildid.Read(r) // with damaged notes the symbols are still of use
+	f := &File{bin: bin, id: id, plts: findPLTs(bin), opts: o}
+	f.goTable = sync.OnceValues(func() (*pclntab.Table, error) { return pclntab.New(bin, &f.held) })
+	f.dwarf = sync.OnceValue(f.loadDWARF)
+	f.debug = sync.OnceValue(f.openDebug)
+	f.symbols = sync.OnceValue(f.loadSymbols)
+	f.stubs = sync.OnceValue(f.loadStubs)
+	return f, nil
+}
+
+// BuildID returns the file's build ID, or "" if it has none.
+func (f *File) BuildID() buildid.ID { return f.id }
+
+// Machine returns the file's architecture.
+func (f *File) Machine() elf.Machine { return f.bin.Machine }
+
+// Class tells a 32-bit file from a 64-bit one.
+func (f *File) Class() elf.Class { return f.bin.Class }
+
+// Entry returns the address at which the program starts, or 0.
+func (f *File) Entry() uint64 { return f.bin.Entry }
+
+// ByteOrder returns the file's byte order.
+func (f *File) ByteOrder() binary.ByteOrder { return f.bin.ByteOrder }
+
+// DebugOnly reports whether the file is a separate debug file, without code.
+func (f *File) DebugOnly() bool { return f.bin.DebugOnly() }
+
+// Segments returns the program headers, which the caller must not change.
+func (f *File) Segments() []elf.ProgHeader { return f.bin.Segments }
+
+// Addr returns the address of the byte at a file offset.
+func (f *File) Addr(off uint64) (vaddr uint64, ok bool) { return f.bin.Addr(off) }
+
+// ReadAddr returns the n bytes at vaddr, or fewer if their segment ends first.
+// If the file holds none, the error matches [io.EOF].
+func (f *File) ReadAddr(vaddr, n uint64) ([]byte, error) { return f.bin.ReadAddr(vaddr, n) }
+
+// A Section is the address and the decompressed contents of a section.
+type Section struct {
+	Addr uint64
+	Data []byte
+}
+
+// Section reads the named section from the binary or else from its debug
+// file. Data is nil if neither has it. The result is not cached.
+//
+// In a file without section headers, .eh_frame_hdr and .eh_frame are found
+// through PT_GNU_EH_FRAME, and .eh_frame runs to the end of its segment.
+func (f *File) Section(name string) (Section, error) {
+	s := f.bin.Filled(name)
+	if s == nil && f.debug() != nil {
+		s = f.debug().Filled(name)
+	}
+	if s == nil {
+		return Section{}, nil
+	}
+	b, err := s.Data()
+	return Section{s.Addr, b}, err
+}
+
+// MemSize estimates the bytes of memory that f holds now. It loads nothing and
+// never waits.
+func (f *File) MemSize() int64 {
+	const perSection = 128
+	return int64(len(f.bin.Sections))*perSection + f.held.Load()
+}

@@ -1,0 +1,190 @@
+// Package replay applies a recording's records to a model of its processes.
+package replay
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/jit"
+)
+
+// A State is the machine as of the last record applied. It serves one goroutine.
+type State struct {
+	Machine maps.Machine
+	JIT     *jit.Tracker
+
+	// Equal DSOs and maps share a pointer, so that processes of one program
+	// share the work of naming its addresses.
+	dsos interner[maps.DSO]
+	maps interner[maps.Map]
+
+	// before holds, by PID, the address space that an exec has just ended.
+	before map[int]*maps.Space
+
+	recent  [32]Task // by TID
+	changes uint64   // counts the records that can outdate a Task
+}
+
+// A Task is a thread and the process that it runs in.
+type Task struct {
+	Thread *maps.Thread
+	Space  *maps.Space
+	JIT    *jit.Process
+	// Before is the address space from before an exec, until the new program
+	// is seen to run. The kernel's stacks still lead into it meanwhile.
+	Before *maps.Space
+
+	changes uint64
+}
+
+// clockMonotonic is CLOCK_MONOTONIC, the clock of jitdumps.
+const clockMonotonic = 1
+
+// New returns the State, with no processes yet, of the recording that info
+// describes. It sets c.Monotonic.
+func New(info func() *perfdata.Info, c jit.Config) *State {
+	c.Monotonic = func() bool {
+		return !slices.ContainsFunc(info().Events, func(e *perfdata.Event) bool {
+			return e.Attr.Flags&perfdata.AttrUseClockID == 0 || e.Attr.ClockID != clockMonotonic
+		})
+	}
+	return &State{JIT: jit.NewTracker(c), before: make(map[int]*maps.Space)}
+}
+
+// Task returns a thread's context, which is valid until the next call of a
+// method of s.
+func (s *State) Task(pid, tid int) *Task {
+	t := &s.recent[uint(tid)%uint(len(s.recent))]
+	if t.Thread == nil || t.changes != s.changes || t.Thread.TID != tid || t.Thread.PID != pid {
+		thread, space := s.Machine.Thread(pid, tid)
+		*t = Task{thread, space, s.JIT.Process(thread.PID, space), s.before[thread.PID], s.changes}
+	}
+	return t
+}
+
+// Running notes that t was seen in user mode, so any exec is over.
+func (s *State) Running(t *Task) {
+	if t.Before != nil {
+		t.Before = nil
+		delete(s.before, t.Thread.PID)
+	}
+}
+
+// Apply applies a record about a process or about the clock. It ignores
+// samples, and the maps of kernels and guests.
+func (s *State) Apply(rec perfdata.Record) {
+	switch rec := rec.(type) {
+	case *perfdata.Mmap:
+		if rec.Mode == perfdata.ModeUser || rec.Mode == perfdata.ModeUnknown {
+			s.mmap(rec)
+		}
+	case *perfdata.Comm:
+		if rec.Exec {
+			s.exec(rec)
+		}
+		s.Machine.Rename(rec.PID, rec.TID, rec.Name)
+		s.changes++
+	case *perfdata.Fork:
+		s.fork(rec)
+	case *perfdata.Exit:
+		p := s.Task(rec.PID, rec.TID).JIT
+		if s.Machine.Exit(rec.PID, rec.TID) {
+			s.JIT.Exit(p)
+			delete(s.before, rec.PID)
+		}
+		s.changes++
+	case *perfdata.TimeConv:
+		if rec.Mult != 0 && rec.HasZero {
+			s.JIT.Ticks = perfdata.Clone(rec).Nanoseconds
+		}
+	}
+}
+
+func (s *State) exec(rec *perfdata.Comm) {
+	s.before[rec.PID] = s.Task(rec.PID, rec.TID).Space
+	s.Machine.Exec(rec.PID)
+	s.changes++
+	s.Task(rec.PID, rec.TID).JIT.Start(rec.Time)
+}
+
+func (s *State) fork(rec *perfdata.Fork) {
+	inherits := rec.PID != rec.PPID && !rec.Synthesized
+	var parent *jit.Process
+	if inherits {
+		parent = s.Task(rec.PPID, rec.PTID).JIT
+		parent.Advance(rec.Time)
+	}
+	s.Machine.Fork(rec.PID, rec.TID, rec.PPID, rec.PTID)
+	s.changes++
+	if rec.PID == rec.PPID {
+		return
+	}
+	delete(s.before, rec.PID)
+	if inherits {
+		parent.Fork(s.Task(rec.PID, rec.TID).JIT, rec.Time)
+	} else {
+		s.Machine.Exec(rec.PID) // its own maps follow
+	}
+}
+
+// Flags of mmap(2).
+const (
+	mapShared  = 0x1
+	mapHugeTLB = 0x40000
+)
+
+// Kind returns the kind of memory that a process's Mmap record describes.
+func Kind(rec *perfdata.Mmap) maps.Kind {
+	if rec.Flags&mapHugeTLB != 0 {
+		return maps.Anon
+	}
+	return maps.KindOf(rec.Path)
+}
+
+func (s *State) mmap(rec *perfdata.Mmap) {
+	if rec.Len == 0 {
+		return
+	}
+	m := maps.Map{Start: rec.Addr, Size: rec.Len, Offset: rec.PgOff, Data: !rec.Executable()}
+	m.DSO = s.dsos.intern(maps.DSO{Path: rec.Path, BuildID: rec.BuildID, Inode: rec.Inode, Kind: Kind(rec)})
+	if m.DSO.Kind != maps.File {
+		m.Offset = 0
+	}
+	t := s.Task(rec.PID, rec.TID)
+	if isInjected(rec.Path) {
+		t.Space.Overlay(s.maps.intern(m))
+		return
+	}
+	// A library, unlike a program, can be unloaded and leave its place to a JIT.
+	if text := restoreHugeText(t.Space, m); text.DSO == m.DSO || !strings.Contains(text.DSO.Path, ".so") || !t.JIT.HasFiles(rec.Time) {
+		m = text
+	}
+	t.JIT.Mmap(&m, rec.Flags&mapShared != 0, rec.Time)
+	t.Space.Mmap(s.maps.intern(m))
+}
+
+// isInjected reports whether a file is JIT code that an injector wrote. Like
+// other JIT code, it must outlive a new map of the memory below it.
+func isInjected(name string) bool {
+	return strings.HasSuffix(name, ".so") && strings.HasPrefix(path.Base(name), "jitted")
+}
+
+// An interner gives equal values one pointer, as long as it remembers them.
+type interner[T comparable] map[T]*T
+
+const maxInterned = 1 << 15
+
+func (in *interner[T]) intern(v T) *T {
+	p := (*in)[v]
+	if p == nil {
+		if *in == nil || len(*in) == maxInterned {
+			*in = make(interner[T])
+		}
+		p = new(v)
+		(*in)[v] = p
+	}
+	return p
+}
