@@ -23,6 +23,9 @@ import (
 // magic starts every zip file that has entries.
 const magic = "PK\x03\x04"
 
+// MagicSize is the number of bytes that [Is] looks at.
+const MagicSize = int64(len(magic))
+
 // Limits on what an archive may claim.
 const (
 	maxManifest = 64 << 20

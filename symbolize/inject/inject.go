@@ -11,12 +11,12 @@ package inject
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 
-	"github.com/perfsym/perfsym/internal/archive"
+	"github.com/perfsym/perfsym/internal/recording"
 	"github.com/perfsym/perfsym/internal/rootfs"
-	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/internal/jit"
 	"github.com/perfsym/perfsym/symbolize/internal/replay"
@@ -66,15 +66,18 @@ func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, 
 	}
 	warn := opts.warner()
 
-	open := func() (*perfdata.Reader, error) { return perfdata.Open(name, nil) }
-	if a, err := archive.Open(ctx, name); err != nil {
+	in, err := recording.Open(ctx, name)
+	if err != nil {
 		return nil, err
-	} else if a != nil {
-		defer a.Close()
-		open = func() (*perfdata.Reader, error) { return a.Recording(nil) }
-		opts.Root, opts.JITDirs = a.Root(), nil
 	}
-	src, err := open()
+	defer in.Close()
+	if !in.Rereadable() {
+		return nil, fmt.Errorf("inject: %s can be read only once; save the recording to a file first", name)
+	}
+	if in.Archive != nil {
+		opts.Root, opts.JITDirs = in.Archive.Root(), nil
+	}
+	src, err := in.Records(nil)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +92,8 @@ func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, 
 	defer state.JIT.Close()
 
 	p := newPlan(state, opts.All)
-	if err := p.read(ctx, src); errors.Is(err, io.ErrUnexpectedEOF) {
+	err = p.read(ctx, src)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
 		warn(symbolize.WarnDamage, "", err)
 	} else if err != nil {
 		return nil, err
@@ -107,7 +111,7 @@ func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, 
 		err = writeFiles(ctx, files)
 	}
 	if err == nil {
-		err = p.rewrite(ctx, dst, open)
+		err = p.rewrite(ctx, dst, in)
 	}
 	if err != nil {
 		return nil, err

@@ -6,12 +6,13 @@ import (
 	"io"
 	"math"
 
+	"github.com/perfsym/perfsym/internal/recording"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
 // rewrite copies a recording to dst with the plan's changes.
-func (p *plan) rewrite(ctx context.Context, dst io.Writer, open func() (*perfdata.Reader, error)) error {
-	src, err := open()
+func (p *plan) rewrite(ctx context.Context, dst io.Writer, in *recording.Input) error {
+	src, err := in.Records(nil)
 	if err != nil {
 		return err
 	}

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 
 	"github.com/perfsym/perfsym/cmd/internal/console"
 	"github.com/perfsym/perfsym/cmd/internal/job"
-	"github.com/perfsym/perfsym/internal/archive"
+	"github.com/perfsym/perfsym/internal/recording"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -23,35 +24,28 @@ type Job struct {
 
 // Run prints the named recording, or for "-" the one on Stdin, to w.
 func (j *Job) Run(ctx context.Context, w io.Writer, input string) error {
-	o := &perfdata.Options{FileOrder: !j.TimeOrder}
-	var (
-		a      *archive.Reader
-		stream io.Reader
-		r      *perfdata.Reader
-		err    error
-	)
-	if s := job.OpenStream(ctx, input, j.Stdin); s != nil {
-		defer s.Close()
-		ctx = s.Context()
-		if a, stream, err = archive.FromStream(ctx, s); err != nil {
-			err = fmt.Errorf("%s: %w", job.Name(input), err)
-		}
-	} else {
-		a, err = job.OpenArchive(ctx, input, j.Stdin)
-	}
+	var in *recording.Input
+	var err error
+	stream := job.OpenStream(ctx, input, j.Stdin)
 	switch {
-	case err != nil:
-		return err
-	case a != nil:
-		defer a.Close()
-		r, err = a.Recording(o)
 	case stream != nil:
-		r, err = perfdata.NewReader(stream, o)
+		defer stream.Close()
+		ctx = stream.Context()
+		in, err = recording.FromReader(ctx, stream)
 	case input == "-":
-		r, err = perfdata.NewReader(j.Stdin, o)
+		in, err = recording.FromReader(ctx, j.Stdin)
 	default:
-		r, err = perfdata.Open(input, o)
+		in, err = recording.Open(ctx, input)
+		if pe, ok := errors.AsType[*fs.PathError](err); ok && pe.Op == "open" {
+			return err
+		}
 	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", job.Name(input), err)
+	}
+	defer in.Close()
+
+	r, err := in.Records(&perfdata.Options{FileOrder: !j.TimeOrder})
 	if err == nil {
 		defer r.Close()
 		err = Write(ctx, w, r, j.HeaderOnly)

@@ -2,32 +2,13 @@ package job
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 
-	"github.com/perfsym/perfsym/internal/archive"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 )
-
-// OpenArchive opens an input, a file name or "-" for stdin, if it is an archive.
-// Otherwise it returns nil.
-func OpenArchive(ctx context.Context, input string, stdin io.Reader) (a *archive.Reader, err error) {
-	if input != "-" {
-		a, err = archive.Open(ctx, input)
-	} else if f, ok := stdin.(*os.File); ok && archive.Is(f) {
-		var fi os.FileInfo
-		if fi, err = f.Stat(); err == nil {
-			a, err = archive.NewReader(ctx, f, fi.Size())
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", Name(input), err)
-	}
-	return a, nil
-}
 
 // Archive bundles the job's one input into the named file, or into stdout if
 // the name is "-". Without a name, the archive goes beside the input.

@@ -1,0 +1,119 @@
+// Package recording opens a perf recording, wherever it is: in a file, a
+// directory, a stream or an archive.
+package recording
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/perfsym/perfsym/internal/archive"
+	"github.com/perfsym/perfsym/perfdata"
+)
+
+// An Input is a source of records. Close it after the readers that it gave.
+type Input struct {
+	Archive *archive.Reader // nil unless the input is an archive
+	// Dir is the directory of a recording that was named by its directory or
+	// by the file "data" in it. perf may have put kcore_dir there.
+	Dir string
+	// Written is when a named recording was last written, or zero if unknown.
+	Written time.Time
+
+	first, again opener    // either may be nil
+	file         io.Closer // holds the archive, if this package opened it
+}
+
+// An opener reads a recording from its start.
+type opener func(*perfdata.Options) (*perfdata.Reader, error)
+
+// Open opens the named file, directory, named pipe or archive. It leaves a pipe
+// untouched until Records is called. The context covers the Input's life.
+func Open(ctx context.Context, name string) (*Input, error) {
+	open := func(o *perfdata.Options) (*perfdata.Reader, error) { return perfdata.Open(name, o) }
+	in, header := &Input{again: open}, name
+	if filepath.Base(name) == "data" {
+		in.Dir = filepath.Dir(name)
+	}
+	switch fi, err := os.Stat(name); {
+	case err != nil || fi.Mode().IsRegular():
+		packed, err := openArchive(ctx, name)
+		if packed != nil || err != nil {
+			return packed, err
+		}
+	case fi.IsDir():
+		in.Dir, header = name, filepath.Join(name, "data")
+	default:
+		in.first, in.again = open, nil
+	}
+	if fi, err := os.Stat(header); err == nil && fi.Mode().IsRegular() {
+		in.Written = fi.ModTime()
+	}
+	return in, nil
+}
+
+// openArchive returns nil and no error for a file that is not an archive.
+func openArchive(ctx context.Context, name string) (*Input, error) {
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	if !archive.Is(f) {
+		return nil, f.Close()
+	}
+	return adopt(ctx, f, f)
+}
+
+// adopt reads the archive in f. It calls c on failure, or else when the Input
+// is closed.
+func adopt(ctx context.Context, f *os.File, c io.Closer) (*Input, error) {
+	size, err := f.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	in, err := fromArchive(ctx, f, size)
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	in.file = c
+	return in, nil
+}
+
+func fromArchive(ctx context.Context, r io.ReaderAt, size int64) (*Input, error) {
+	a, err := archive.NewReader(ctx, r, size)
+	if err != nil {
+		return nil, err
+	}
+	return &Input{Archive: a, again: a.Recording}, nil
+}
+
+// Records reads the recording from its start. The caller closes the result.
+// Only a Rereadable input allows further calls, and those may be concurrent.
+func (in *Input) Records(o *perfdata.Options) (*perfdata.Reader, error) {
+	if open := in.first; open != nil {
+		in.first = nil
+		return open(o)
+	}
+	if in.again == nil {
+		return nil, errors.New("the recording is a stream, and can be read only once")
+	}
+	return in.again(o)
+}
+
+// Rereadable reports whether Records may be called more than once.
+func (in *Input) Rereadable() bool { return in.again != nil }
+
+// Close releases an archive and its temporary files. It does not close the
+// reader that was given to [FromReader].
+func (in *Input) Close() error {
+	if in.file != nil {
+		defer in.file.Close() // it was only read, or is temporary
+	}
+	if in.Archive == nil {
+		return nil
+	}
+	return in.Archive.Close()
+}
