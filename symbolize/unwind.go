@@ -15,7 +15,7 @@ type userStacks struct {
 	arch    *unwind.Arch // nil if it is not yet known, or cannot be unwound
 	tables  unwindTables
 	walkers []*walker // the first serves the Reader's own goroutine
-	batch   batch
+	batch   lookahead
 	frames  []unwind.Frame
 
 	branchDepth int // 0 until first needed
@@ -37,7 +37,7 @@ func (u *userStacks) init(r *Reader, src recordSource, live bool) recordSource {
 	if live {
 		return src // a batch would hold samples back until more came
 	}
-	u.batch = batch{r: r, src: src}
+	u.batch = lookahead{r: r, src: src}
 	return &u.batch
 }
 

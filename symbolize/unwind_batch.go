@@ -17,7 +17,7 @@ import (
 // nothing. A stack that needs a new table is left for the Reader to unwind in
 // its turn, so files are opened and warnings given in the order of the samples,
 // whatever the number of cores.
-type batch struct {
+type lookahead struct {
 	r   *Reader
 	src recordSource
 
@@ -50,7 +50,7 @@ const (
 )
 
 // Next returns the next record.
-func (b *batch) Next() (perfdata.Record, error) {
+func (b *lookahead) Next() (perfdata.Record, error) {
 	if b.pos < b.n {
 		b.pos++
 		return &b.jobs[b.pos-1].sample, nil
@@ -75,7 +75,7 @@ func (b *batch) Next() (perfdata.Record, error) {
 }
 
 // add copies s into the batch, unless the address space changes before it.
-func (b *batch) add(s *perfdata.Sample) bool {
+func (b *lookahead) add(s *perfdata.Sample) bool {
 	task := b.r.state.Task(s.PID, s.TID)
 	if task.JIT.Due(s.Time) {
 		return false
@@ -108,7 +108,7 @@ func copySample(dst, src *perfdata.Sample) {
 }
 
 // run unwinds the batch. No goroutine outlives it.
-func (b *batch) run() {
+func (b *lookahead) run() {
 	u := &b.r.user
 	if u.arch == nil {
 		return
@@ -132,10 +132,10 @@ func (b *batch) run() {
 }
 
 // note takes in the depth of a stack.
-func (b *batch) note(frames int) { b.depth += (float32(frames) - b.depth) / 16 }
+func (b *lookahead) note(frames int) { b.depth += (float32(frames) - b.depth) / 16 }
 
 // result returns the frames of s, if it has just come from b with them.
-func (b *batch) result(s *perfdata.Sample) ([]unwind.Frame, unwind.End, bool) {
+func (b *lookahead) result(s *perfdata.Sample) ([]unwind.Frame, unwind.End, bool) {
 	if b.pos == 0 {
 		return nil, 0, false
 	}

@@ -1,0 +1,190 @@
+// Package batch is the form in which samples travel from a reader, through
+// filters and merges, to whatever writes or counts them.
+//
+// A [Batch] holds a thousand samples or so as rows of small integers. The
+// integers are indexes into a [Table] of frames, threads and events, which many
+// batches share. A consumer does its work on a frame once, and finds the result
+// again by index in a [Memo]. Neither rows nor frames hold pointers, so the
+// garbage collector does not look at them.
+package batch
+
+import (
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/perfdata/armspe"
+)
+
+// A Source gives samples in batches. It serves one goroutine.
+type Source interface {
+	Described
+	// Read replaces the rows of b with the next samples: at most n, and
+	// perhaps none. It may give rows together with an error, which comes after
+	// them. The error at the end is [io.EOF] itself. A live source waits until
+	// it has n samples, so whoever must not wait asks for one at a time.
+	Read(b *Batch, n int) error
+	// Lost returns how many samples the kernel is known to have dropped so far.
+	Lost() int64
+}
+
+// Described is what a [Source] and a symbolize.Source have in common.
+type Described interface {
+	// Info describes the recording. A pipe may tell more as it is read.
+	Info() *perfdata.Info
+}
+
+// These convert between a [Source] and a symbolize.Source. Package symbolize sets
+// them, so that its API need not mention batches. Package relay gives them
+// their true types; use that.
+var (
+	FromSamples func(Described) Source
+	ToSamples   func(Source) Described
+)
+
+// A Batch is some samples in order. Its zero value is empty, and its memory is
+// used again by each [Source.Read].
+type Batch struct {
+	// Want says which details the consumer needs. A Source leaves it alone.
+	Want Details
+	// Lane tells apart the recordings of a merge, each of which has its own
+	// tables. It is a small number, and otherwise 0.
+	Lane int
+
+	Table
+	Rows []Row
+
+	// Record is the record behind the last row that was read, or nil if that
+	// came from none. It is valid until the next Read.
+	Record *perfdata.Sample
+
+	stacks   []FrameID
+	details  []detail
+	raw      []byte
+	branches []perfdata.Branch
+	ops      []SPE
+}
+
+// A Row is one sample. It has a meaning only within its [Batch].
+type Row struct {
+	Time, Period uint64
+	Event        EventID
+	Thread       ThreadID
+	CPU          int32
+	Truncated    bool // the stack is known to have had more frames
+
+	stack  span
+	detail uint32 // an index in Batch.details, plus one; 0 if there is none
+}
+
+// A span is a part of one of a batch's columns.
+type span struct{ start, end uint32 }
+
+// add appends values to a column, and returns where they are.
+func add[T any](column *[]T, values []T) span {
+	start := len(*column)
+	*column = append(*column, values...)
+	return span{uint32(start), uint32(len(*column))}
+}
+
+// Reset removes the rows of b.
+func (b *Batch) Reset() {
+	b.Rows, b.Record = b.Rows[:0], nil
+	b.stacks, b.details, b.raw, b.branches, b.ops = b.stacks[:0], b.details[:0], b.raw[:0], b.branches[:0], b.ops[:0]
+}
+
+// maxBytes is roughly the size at which a batch of large samples is full.
+const maxBytes = 1 << 20
+
+// Full reports whether b should take no more rows, when n were asked for.
+func (b *Batch) Full(n int) bool {
+	return len(b.Rows) >= n || 4*len(b.stacks)+len(b.raw)+32*len(b.branches) >= maxBytes
+}
+
+// Add appends a row with a copy of the given stack, leaf first, and no details.
+func (b *Batch) Add(r Row, stack []FrameID) {
+	r.stack, r.detail = add(&b.stacks, stack), 0
+	b.Rows = append(b.Rows, r)
+}
+
+// Stack returns the frames of r, leaf first. There is at least one.
+func (b *Batch) Stack(r *Row) []FrameID { return b.stacks[r.stack.start:r.stack.end] }
+
+// Append adds the rows of other to b. Unless b is empty, other must have the
+// same table or a later view of it; see [Table.Continues].
+func (b *Batch) Append(other *Batch) {
+	b.Table, b.Lane = other.Table, other.Lane
+	for i := range other.Rows {
+		r := &other.Rows[i]
+		b.Add(*r, other.Stack(r))
+		if r.detail != 0 {
+			b.SetDetail(other.Detail(r))
+		}
+	}
+}
+
+// Details is a set of the things that a row may carry besides its stack.
+type Details uint8
+
+// The details that are carried only on request.
+const (
+	Raw      Details = 1 << iota // a tracepoint's fields, or other raw bytes
+	Branches                     // the last branches that the processor took
+	Data                         // the address of the data that the sampled code used
+)
+
+// A Detail is what a sample carries besides its stack. Any part may be missing.
+type Detail struct {
+	Raw      []byte
+	Branches []perfdata.Branch // newest first
+	Addr     uint64            // of the data
+	SPE      *SPE
+}
+
+// SPE is a symbolize.SPE.
+type SPE struct {
+	armspe.Record
+	SourceName string
+}
+
+type detail struct {
+	raw, branches, op span
+	addr              uint64
+}
+
+// DetailOf returns those details of a record that b wants, and whether it has any.
+func (b *Batch) DetailOf(s *perfdata.Sample) (d Detail, ok bool) {
+	if b.Want&Raw != 0 {
+		d.Raw = s.Raw
+	}
+	if b.Want&Branches != 0 {
+		d.Branches = s.Branches
+	}
+	if b.Want&Data != 0 {
+		d.Addr = s.Addr
+	}
+	return d, len(d.Raw) > 0 || len(d.Branches) > 0 || d.Addr != 0
+}
+
+// SetDetail gives the last row a copy of d.
+func (b *Batch) SetDetail(d Detail) {
+	kept := detail{raw: add(&b.raw, d.Raw), branches: add(&b.branches, d.Branches), addr: d.Addr}
+	if d.SPE != nil {
+		kept.op = add(&b.ops, []SPE{*d.SPE})
+	}
+	b.details = append(b.details, kept)
+	b.Rows[len(b.Rows)-1].detail = uint32(len(b.details))
+}
+
+// HasDetail reports whether r carries anything besides its stack.
+func (r *Row) HasDetail() bool { return r.detail != 0 }
+
+// Detail returns what r carries besides its stack. It lies in the memory of b.
+func (b *Batch) Detail(r *Row) Detail {
+	if r.detail == 0 {
+		return Detail{}
+	}
+	kept := &b.details[r.detail-1]
+	d := Detail{Raw: b.raw[kept.raw.start:kept.raw.end], Branches: b.branches[kept.branches.start:kept.branches.end], Addr: kept.addr}
+	if kept.op.end > kept.op.start {
+		d.SPE = &b.ops[kept.op.start]
+	}
+	return d
+}

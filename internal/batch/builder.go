@@ -1,0 +1,106 @@
+package batch
+
+import (
+	"hash/maphash"
+	"slices"
+	"sync/atomic"
+
+	"github.com/perfsym/perfsym/internal/ptrmap"
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/objfile"
+)
+
+// A Builder makes a [Table], which only grows. To keep memory flat, its user
+// starts a new Builder when this one is full. It serves one goroutine.
+type Builder struct {
+	table   Table
+	threads ptrmap.Map[maps.Thread, ThreadID]
+	events  ptrmap.Map[perfdata.Event, EventID]
+	maps    ptrmap.Map[maps.Map, MapID]
+	symbols ptrmap.Map[objfile.Symbol, SymbolID]
+	funcs   []FuncID // the latest with each hash
+}
+
+// The sizes at which a table is full.
+const (
+	MaxFrames  = 5 << 16
+	maxLines   = 1 << 21
+	maxThreads = 1 << 15
+)
+
+var serials atomic.Uint64
+
+// NewBuilder returns a Builder of a new, empty table.
+func NewBuilder() *Builder {
+	return &Builder{table: Table{serial: serials.Add(1), maps: []*maps.Map{nil}, symbols: []*objfile.Symbol{nil}}}
+}
+
+// Table returns a view of all that has been added.
+func (b *Builder) Table() *Table { return &b.table }
+
+// Full reports whether it is time for a new Builder. This one still takes more.
+func (b *Builder) Full() bool {
+	t := &b.table
+	return len(t.frames) >= MaxFrames || len(t.maps) >= MaxFrames || len(t.lines) >= maxLines || len(t.Threads) >= maxThreads
+}
+
+// intern returns the index of p in list, to which it adds p if it is new.
+func intern[T any, ID ~uint32](known *ptrmap.Map[T, ID], list *[]*T, p *T) ID {
+	if p == nil {
+		return 0
+	}
+	id, ok := known.Get(p)
+	if !ok {
+		id = ID(len(*list))
+		*list = append(*list, p)
+		known.Put(p, id)
+	}
+	return id
+}
+
+// Thread returns the index of t, which must not be nil.
+func (b *Builder) Thread(t *maps.Thread) ThreadID { return intern(&b.threads, &b.table.Threads, t) }
+
+// Event returns the index of e, which must not be nil.
+func (b *Builder) Event(e *perfdata.Event) EventID { return intern(&b.events, &b.table.Events, e) }
+
+// Map returns the index of m.
+func (b *Builder) Map(m *maps.Map) MapID { return intern(&b.maps, &b.table.maps, m) }
+
+// AddFrame adds a frame, and does not look whether the table has it.
+func (b *Builder) AddFrame(s Site, lines []objfile.Line) FrameID {
+	t := &b.table
+	for i := range lines {
+		l := &lines[i]
+		t.lines = push(t.lines, Line{l.Line, int32(l.Column), b.function(Func{l.Func, l.Mangled, l.File, l.StartLine})})
+	}
+	symbol := intern(&b.symbols, &t.symbols, s.Symbol)
+	t.frames = push(t.frames, frame{s.Addr, s.Offset, b.Map(s.Map), symbol, uint32(len(t.lines)), s.Mode, s.Caller, s.Reason})
+	return FrameID(len(t.frames) - 1)
+}
+
+// push is append for a long list. It doubles, which leaves less garbage.
+func push[T any](list []T, v T) []T {
+	if len(list) == cap(list) {
+		list = slices.Grow(list, len(list))
+	}
+	return append(list, v)
+}
+
+var funcSeed = maphash.MakeSeed()
+
+// function returns an index of fn. A cache is enough to keep duplicates few.
+func (b *Builder) function(fn Func) FuncID {
+	const size = 1 << 16
+	if b.funcs == nil {
+		b.funcs = make([]FuncID, size)
+	}
+	t := &b.table
+	id := &b.funcs[(maphash.String(funcSeed, fn.Mangled)+uint64(len(fn.Name)+len(fn.File)<<8))%size]
+	if int(*id) >= len(t.Funcs) || t.Funcs[*id] != fn {
+		*id = FuncID(len(t.Funcs))
+		t.Funcs = push(t.Funcs, fn)
+	}
+	return *id
+}

@@ -1,0 +1,96 @@
+package batch
+
+import (
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/objfile"
+)
+
+// The indexes of a [Table]. Equal things nearly always have one index, but a
+// result must not depend on that. The MapID and the SymbolID 0 stand for none.
+type (
+	FrameID  uint32
+	ThreadID uint32
+	EventID  uint32
+	MapID    uint32
+	SymbolID uint32
+	FuncID   uint32
+)
+
+// A Table is a view of what a [Builder] had at one time. What it shows never
+// changes, so any goroutine may read it while the Builder goes on.
+type Table struct {
+	Threads []*maps.Thread    // by ThreadID
+	Events  []*perfdata.Event // by EventID
+	Funcs   []Func            // by FuncID
+
+	serial  uint64 // the same in all views of one table
+	frames  []frame
+	lines   []Line
+	maps    []*maps.Map
+	symbols []*objfile.Symbol
+}
+
+// Continues reports whether t and earlier are views of one table, so that the
+// indexes of earlier hold in t.
+func (t *Table) Continues(earlier *Table) bool { return t.serial == earlier.serial }
+
+// A frame is a [Frame] as it is stored, in 32 bytes.
+type frame struct {
+	addr, offset uint64
+	m            MapID
+	symbol       SymbolID
+	linesEnd     uint32 // its lines start where those of the frame before it end
+	mode         perfdata.Mode
+	caller       bool
+	reason       uint8
+}
+
+// A Site is a symbolize.Frame without its lines.
+type Site struct {
+	Addr   uint64
+	Map    *maps.Map
+	Symbol *objfile.Symbol
+	Offset uint64
+	Mode   perfdata.Mode
+	Caller bool
+	Reason uint8 // a symbolize.Reason
+}
+
+// A Frame is one address of a stack and what is known about it.
+type Frame struct {
+	Site
+	MapID    MapID
+	SymbolID SymbolID
+	Lines    []Line // the innermost inlined call first, the enclosing function last
+}
+
+// A Line is a place in a function.
+type Line struct {
+	Line   int
+	Column int32
+	Func   FuncID
+}
+
+// A Func is the part of an [objfile.Line] that is the same all through a function.
+type Func struct {
+	Name, Mangled, File string
+	StartLine           int
+}
+
+// Frame returns the frame with the given index.
+func (t *Table) Frame(id FrameID) Frame {
+	f := &t.frames[id]
+	var start uint32
+	if id > 0 {
+		start = t.frames[id-1].linesEnd
+	}
+	site := Site{f.addr, t.maps[f.m], t.symbols[f.symbol], f.offset, f.mode, f.caller, f.reason}
+	return Frame{site, f.m, f.symbol, t.lines[start:f.linesEnd]}
+}
+
+// Position returns l in full.
+func (t *Table) Position(l Line) objfile.Line {
+	fn := &t.Funcs[l.Func]
+	return objfile.Line{Func: fn.Name, Mangled: fn.Mangled, File: fn.File, Line: l.Line, Column: int(l.Column), StartLine: fn.StartLine}
+}

@@ -1,0 +1,77 @@
+package symbolize
+
+import (
+	"math/bits"
+
+	"github.com/perfsym/perfsym/internal/batch"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/objfile"
+)
+
+// A rowSource is a Source that makes a Sample from each row of its batches. It
+// never reads ahead.
+type rowSource struct {
+	rows  batch.Source
+	batch batch.Batch
+	err   error
+
+	frames batch.Memo[*Frame]
+	stacks stackCache
+	found  []*Frame
+	slab   []Frame
+	sample Sample
+}
+
+// Info implements [Source].
+func (s *rowSource) Info() *perfdata.Info { return s.rows.Info() }
+
+// Next implements [Source].
+func (s *rowSource) Next() (*Sample, error) {
+	b := &s.batch
+	for b.Reset(); len(b.Rows) == 0; {
+		if s.err != nil {
+			return nil, s.err
+		}
+		s.err = s.rows.Read(b, 1)
+	}
+	row := &b.Rows[0]
+	stack := s.stack(b, row)
+	s.sample = Sample{
+		Event: b.Events[row.Event], Thread: b.Threads[row.Thread], CPU: int(row.CPU), Time: row.Time, Period: row.Period,
+		Leaf: stack.Frames[0], Stack: stack, Raw: b.Record,
+	}
+	if row.HasDetail() {
+		s.sample.SPE = (*SPE)(b.Detail(row).SPE)
+	}
+	return &s.sample, nil
+}
+
+func (s *rowSource) stack(b *batch.Batch, row *batch.Row) *Stack {
+	known, frames := s.frames.Frames(b), s.found[:0]
+	var hash uint64
+	for _, id := range b.Stack(row) {
+		if known[id] == nil {
+			known[id] = s.newFrame(&b.Table, id)
+		}
+		frames = append(frames, known[id])
+		hash = bits.RotateLeft64(hash, 23) + uint64(id)
+	}
+	s.found = frames
+	return s.stacks.intern(frames, hash*golden, row.Truncated)
+}
+
+func (s *rowSource) newFrame(t *batch.Table, id batch.FrameID) *Frame {
+	if len(s.slab) == 0 {
+		s.slab = make([]Frame, 128)
+	}
+	f, in := &s.slab[0], t.Frame(id)
+	s.slab = s.slab[1:]
+	*f = Frame{Addr: in.Addr, Map: in.Map, Symbol: in.Symbol, Offset: in.Offset, Mode: in.Mode, Caller: in.Caller, Reason: Reason(in.Reason)}
+	if len(in.Lines) > 0 {
+		f.Lines = make([]objfile.Line, len(in.Lines))
+		for i, l := range in.Lines {
+			f.Lines[i] = t.Position(l)
+		}
+	}
+	return f
+}
