@@ -209,7 +209,7 @@ func (p *packer) addBinding(bind *binding) (err error) {
 		}
 		// An address without a symbol asks for no lines, but a listing of a
 		// function's code may.
-		b.object().HasLines()
+		b.withLines()
 		for _, c := range b.accepted() {
 			ac := archivedCompanion(c.Companion)
 			if ac.Entry, err = p.addSource(c.src, cmp.Or(c.Name, dso.Path+"."+ac.Kind)); err != nil {

@@ -84,6 +84,14 @@ func (b *binary) contents(src source) (io.ReaderAt, error) {
 
 func (b *binary) object() *object.File { return object.Of(b.obj) }
 
+// withLines returns b's object, after a search for its debug file if it lacks lines.
+func (b *binary) withLines() *object.File {
+	if b.object().HasLines() {
+		return object.For(b.obj, object.NeedSymbol)
+	}
+	return object.For(b.obj, object.NeedTables)
+}
+
 // memory estimates the bytes that b holds.
 func (b *binary) memory() int64 {
 	const overhead = 1 << 10

@@ -69,7 +69,7 @@ func (h *host) describe(bind *binding) File {
 	switch b := h.binary(bind); {
 	case b != nil:
 		f.BuildID, f.Found = cmp.Or(f.BuildID, b.id), b.src.name
-		b.object().HasLines() // looks for the debug file
+		b.withLines() // looks for the debug file
 		for _, c := range b.accepted() {
 			if c.Kind == objfile.DebugFile {
 				f.Debug = c.src.name

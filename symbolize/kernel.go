@@ -157,7 +157,7 @@ func releaseAtLeast(release string, major, minor int) bool {
 // kernelAddr returns the recorded address of a symbol of the kernel.
 func (h *host) kernelAddr(name string) (addr uint64, ok bool) {
 	if b := h.binary(h.vmlinux()); b != nil {
-		addr, ok = b.object().Lookup(name)
+		addr, ok = object.For(b.obj, object.NeedSymbol).Lookup(name)
 		return addr + h.kernel.slide, ok
 	}
 	if list := h.list(); list.Table != nil {

@@ -134,7 +134,7 @@ func (w *walker) search(addr uint64) (tableSpan, bool) {
 		}
 		t.table = jitTable(fn)
 	} else if obj := w.host.file(w.task.Thread.PID, m); obj != nil {
-		f := object.Of(obj)
+		f := object.For(obj, object.NeedTables)
 		if w.tables.files[f] == nil {
 			w.tables.files[f], w.tables.grown = unwind.FileTable(w.arch, f), true
 		}

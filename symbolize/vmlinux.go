@@ -51,7 +51,7 @@ func (h *host) slideOf(b *binary) (uint64, miss) {
 	if addr == 0 {
 		return 0, hiddenInRecording
 	}
-	linked, ok := b.object().Lookup(ref)
+	linked, ok := object.For(b.obj, object.NeedSymbol).Lookup(ref)
 	if !ok {
 		return 0, miss{NoKernel, fmt.Sprintf("%s has no symbol %s; give an unstripped vmlinux", b.src.name, ref)}
 	}

@@ -41,7 +41,7 @@ func (s *Symbolizer) warm(ctx context.Context, info *perfdata.Info) (stop func()
 			if b == nil {
 				continue
 			}
-			obj := b.object()
+			obj := b.withLines()
 			if _, err := obj.Stripped(); err == nil && !s.opts.NoLines { // that reads the symbols
 				budget -= obj.WarmLines(ctx, budget)
 			}

@@ -46,20 +46,21 @@ var ErrMismatch = errMismatch()
 // errMismatch keeps the internal package out of the documentation.
 func errMismatch() error { return elffile.ErrMismatch }
 
-var companionKinds = [...]CompanionKind{
-	object.DebugFile: DebugFile,
-	object.AltFile:   AltFile,
-	object.DWOFile:   DWOFile,
-	object.DWPFile:   DWPFile,
-}
-
-func adaptOpen(open func(Companion, func(io.ReaderAt) error)) func(object.Companion, func(io.ReaderAt) error) {
-	if open == nil {
-		return nil
+// settle asks [Options.Open] for each companion that a lookup at addr wants.
+func (f *File) settle(n object.Need, addr uint64) {
+	obj := object.Of(f)
+	if _, ok := obj.Wants(n, addr); !ok {
+		return
 	}
-	return func(c object.Companion, use func(io.ReaderAt) error) {
-		open(Companion{companionKinds[c.Kind], c.Name, c.Dir, c.BuildID}, func(r io.ReaderAt) error {
-			return export(use(r))
-		})
+	// Another goroutine may be asking for the same file, so look again.
+	f.openMu.Lock()
+	defer f.openMu.Unlock()
+	for c, ok := obj.Wants(n, addr); ok; c, ok = obj.Wants(n, addr) {
+		if f.open != nil {
+			f.open(Companion{CompanionKind(c.Kind), c.Name, c.Dir, c.BuildID}, func(r io.ReaderAt) error {
+				return export(obj.Offer(c, r))
+			})
+		}
+		obj.Decline(c)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/elf/elffile"
@@ -28,6 +29,12 @@ import (
 // A File is an ELF file. It is safe for many goroutines.
 type File struct {
 	handle
+	*opener // a pointer, so that a File stays comparable
+}
+
+type opener struct {
+	open   func(Companion, func(io.ReaderAt) error)
+	openMu sync.Mutex // held during open
 }
 
 type handle = object.Handle
@@ -99,15 +106,16 @@ func export(err error) error {
 // NewFile reads the headers of the ELF file in r, which must stay open while
 // the File is in use. The file may be a separate debug file.
 func NewFile(r io.ReaderAt, o *Options) (*File, error) {
-	var opts object.Options
-	if o != nil {
-		opts = object.Options{NoDemangle: o.NoDemangle, Signatures: o.Signatures, Open: adaptOpen(o.Open)}
+	if o == nil {
+		o = new(Options)
 	}
-	f, err := object.New(r, opts)
+	obj, err := object.New(r, object.Options{NoDemangle: o.NoDemangle, Signatures: o.Signatures})
 	if err != nil {
 		return nil, export(err)
 	}
-	return &File{object.NewHandle(f)}, nil
+	f := &File{opener: &opener{open: o.Open}}
+	f.handle = object.NewHandle(obj, f.settle)
+	return f, nil
 }
 
 // BuildID returns the file's build ID, as [buildid.Read] does.
@@ -123,7 +131,10 @@ func (f *File) Addr(off uint64) (vaddr uint64, ok bool) { return object.Of(f).Ad
 // to. A PLT stub is named like "puts@plt".
 //
 // Symbol reads DWARF only if no symbol table lists the file's static functions.
-func (f *File) Symbol(addr uint64) *Symbol { return (*Symbol)(object.Of(f).Symbol(addr)) }
+func (f *File) Symbol(addr uint64) *Symbol {
+	f.settle(object.NeedSymbol, addr)
+	return (*Symbol)(object.Of(f).Symbol(addr))
+}
 
 // Lines returns the calls that are open at addr, innermost first. All but the
 // last were inlined. The last is the function that holds the code, and has the
@@ -133,6 +144,7 @@ func (f *File) Symbol(addr uint64) *Symbol { return (*Symbol)(object.Of(f).Symbo
 // The result is empty if no debug information covers addr. With an error,
 // Lines returns what it could still read.
 func (f *File) Lines(addr uint64) ([]Line, error) {
+	f.settle(object.NeedLines, addr)
 	var buf [8]object.Line
 	found, err := object.Of(f).AppendLines(buf[:0], addr)
 	if len(found) == 0 {

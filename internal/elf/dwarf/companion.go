@@ -2,35 +2,141 @@ package dwarf
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"io/fs"
 
+	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/elf/elffile"
 )
 
-// openAlt opens the file into which dwz moved what several programs share.
-func (d *Data) openAlt() (alt *file, err error) {
-	var name, id, checksum []byte
-	if link := d.elf.Link(".gnu_debugaltlink"); link != nil {
-		name, id, _ = bytes.Cut(link, []byte{0})
-	} else {
-		name, checksum = supplementary(d.elf)
+// A link is a companion that a lookup has come upon. Until it is settled,
+// lookups do without it.
+type link struct {
+	elffile.Companion
+	settled  bool
+	file     *file  // nil if there is none
+	checksum []byte // that a dwz file without a build ID must have
+	unitID   uint64 // of a unit that a DWO file must have
+	pack     *pack  // of a DWP file
+}
+
+// MayWant reports whether Wants can still name a companion. It takes no lock.
+func (d *Data) MayWant() bool { return d.mayWant.Load() }
+
+func (d *Data) mayWantAlt() bool {
+	if d.alt != nil {
+		return !d.alt.settled
 	}
-	if len(id) == 0 && len(checksum) == 0 {
-		return nil, elffile.Errorf(".gnu_debugaltlink", 0, "entries refer to a dwz file, but no link identifies it")
+	return d.elf.Filled(".gnu_debugaltlink") != nil || d.elf.Filled(".debug_sup") != nil
+}
+
+// maySplit reports whether there can be split units. They leave their addresses
+// with the program.
+func (d *Data) maySplit() bool { return d.elf.Filled(".debug_addr") != nil }
+
+// Wants returns the next undecided companion that AppendLines would read for
+// addr or, without lines, that Func would.
+func (d *Data) Wants(addr uint64, lines bool) (elffile.Companion, bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.main == nil {
+		defer d.start().Wait()
 	}
-	d.companions.Alt(string(name), id, func(e *elffile.File) error {
-		if _, got := supplementary(e); len(id) == 0 && !bytes.Equal(got, checksum) {
-			return fmt.Errorf("%w: its checksum is %x, want %x", elffile.ErrMismatch, got, checksum)
+	if d.mayWantAlt() {
+		// Any string may be in the dwz file, so only a trial tells.
+		if lines {
+			_, _ = d.appendLines(nil, addr)
+		} else {
+			d.function(addr)
 		}
-		alt = d.newFile(e, "")
-		return nil
-	})
-	if alt == nil {
-		return nil, fmt.Errorf("dwz file %q: %w", name, fs.ErrNotExist)
+		if d.alt != nil {
+			return d.alt.Companion, true
+		}
 	}
-	return alt, nil
+	if u, _ := d.unitFor(addr); u != nil && u.scopeTable().awaits != nil {
+		return u.scopes.awaits.Companion, true
+	}
+	return elffile.Companion{}, false
+}
+
+// undecided returns the link for c, or nil if c is not wanted.
+func (d *Data) undecided(c elffile.Companion) *link {
+	for _, l := range []*link{d.alt, &d.dwp, d.dwos[c]} {
+		if l != nil && l.Companion == c && !l.settled && d.main != nil {
+			return l
+		}
+	}
+	return nil
+}
+
+// Offer takes e for a companion that Wants has named, or says why not.
+func (d *Data) Offer(c elffile.Companion, e *elffile.File) (err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	l := d.undecided(c)
+	switch {
+	case l == nil:
+		return elffile.ErrSettled
+	case c.Kind == elffile.AltFile:
+		l.file, err = d.readAlt(e, l.checksum)
+	case c.Kind == elffile.DWOFile:
+		l.file, err = d.readDWO(e, l.unitID)
+	default:
+		l.pack, err = d.readDWP(e)
+	}
+	if err == nil {
+		d.settle(l)
+	}
+	return err
+}
+
+// Decline settles that c does not exist, unless it is settled already.
+func (d *Data) Decline(c elffile.Companion) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if l := d.undecided(c); l != nil {
+		d.settle(l)
+	}
+}
+
+func (d *Data) settle(l *link) {
+	l.settled = true
+	d.mayWant.Store(d.mayWantAlt() || d.maySplit())
+}
+
+// altFile returns the file into which dwz moved what several programs share.
+func (d *Data) altFile() (*file, error) {
+	if d.alt == nil {
+		var name, id, checksum []byte
+		if b := d.elf.Link(".gnu_debugaltlink"); b != nil {
+			name, id, _ = bytes.Cut(b, []byte{0})
+		} else {
+			name, checksum = supplementary(d.elf)
+		}
+		if len(id) == 0 && len(checksum) == 0 {
+			return nil, elffile.Errorf(".gnu_debugaltlink", 0, "entries refer to a dwz file, but no link identifies it")
+		}
+		d.alt = &link{Companion: elffile.Companion{Kind: elffile.AltFile, Name: string(name), BuildID: buildid.ID(id)}, checksum: checksum}
+	}
+	if d.alt.file == nil {
+		return nil, fmt.Errorf("dwz file %q: %w", d.alt.Name, fs.ErrNotExist)
+	}
+	return d.alt.file, nil
+}
+
+// readAlt checks a dwz file, and drops what was decoded without it.
+func (d *Data) readAlt(e *elffile.File, checksum []byte) (*file, error) {
+	if _, got := supplementary(e); len(checksum) > 0 && !bytes.Equal(got, checksum) {
+		return nil, fmt.Errorf("%w: its checksum is %x, want %x", elffile.ErrMismatch, got, checksum)
+	}
+	d.main.origins = nil
+	for _, u := range d.main.units {
+		u.lines = nil
+		if u.scopes != nil {
+			clear(u.scopes.funcs)
+		}
+	}
+	return d.newFile(e, ""), nil
 }
 
 // supplementary reads .debug_sup, DWARF 5's form of .gnu_debugaltlink.
@@ -42,158 +148,4 @@ func supplementary(e *elffile.File) (name, checksum []byte) {
 	start := c.pos
 	c.skip(size)
 	return name, c.b[start:c.pos]
-}
-
-// splitUnit returns the unit that holds the entries of the skeleton u.
-func (u *unit) splitUnit(r *root) (*unit, error) {
-	d := u.file.d
-	var split *unit
-	if p := d.dwp(); p != nil {
-		split = p.file(u.id).unitWithID(u.id)
-	}
-	if split == nil {
-		name, nameErr := u.string(r.get(attrDWOName), r.bytes)
-		dir, dirErr := u.string(r.get(attrCompDir), r.bytes)
-		if err := cmp.Or(nameErr, dirErr); err != nil {
-			return nil, err
-		}
-		if split = d.openDWO(dwoPath{string(name), string(dir)}, u.id).unitWithID(u.id); split == nil {
-			return nil, fmt.Errorf("split DWARF file %q with ID %#x: %w", name, u.id, fs.ErrNotExist)
-		}
-	}
-	if split.scopes != nil {
-		return nil, u.errorf("another unit has the same ID %#x", u.id)
-	}
-	split.scopes = u.scopes
-	split.base, split.addrBase, split.rangesBase = u.base, u.addrBase, r.get(attrGNURangesBase).n
-	return split, nil
-}
-
-// unitWithID returns the split unit with the given ID, or nil. So does a nil f.
-func (f *file) unitWithID(id uint64) *unit {
-	for i := 0; f != nil && (i < len(f.units) || f.walk()); i++ {
-		if u := f.units[i]; u.prepare() == nil && u.id == id {
-			return u
-		}
-	}
-	return nil
-}
-
-type dwoPath struct{ name, dir string }
-
-// openDWO returns the DWO file at path, which must have the unit id, or nil.
-func (d *Data) openDWO(path dwoPath, id uint64) *file {
-	if f, asked := d.dwos[path]; asked {
-		return f
-	}
-	d.dwos[path] = nil
-	d.companions.DWO(path.name, path.dir, func(e *elffile.File) error {
-		// A program has thousands of these files, so none is kept open.
-		f := d.newFile(e, ".dwo")
-		for _, s := range []section{f.info, f.abbrev, f.str, f.strOffsets, f.rnglists} {
-			if s.c == nil {
-				continue
-			}
-			if _, err := s.c.All(); err != nil {
-				return err
-			}
-		}
-		if f.unitWithID(id) == nil {
-			return cmp.Or(f.walkErr, fmt.Errorf("%w: it has no unit with ID %#x", elffile.ErrMismatch, id))
-		}
-		d.dwos[path] = f
-		return nil
-	})
-	return d.dwos[path]
-}
-
-// A pack is a DWP file. Its index gives each unit a row, with the offset and
-// the size of the unit's part of each section.
-type pack struct {
-	all     *file
-	rows    map[uint64]uint64 // by unit ID, from 0
-	version uint64
-	columns uint64
-	count   uint64
-	table   cursor // a row of section numbers, rows of offsets, rows of sizes
-}
-
-func (d *Data) openDWP() (found *pack) {
-	d.companions.DWP(func(e *elffile.File) error {
-		s := d.section(e, ".debug_cu_index")
-		p, err := readPack(s.from(0))
-		if err != nil {
-			return err
-		}
-		// A DWP file has no ID of its own, so look for one of our units.
-		for i := 0; i < len(d.main.units) || d.main.walk(); i++ {
-			if u := d.main.units[i]; u.prepare() == nil {
-				if _, ok := p.rows[u.id]; ok {
-					p.all, found = d.newFile(e, ".dwo"), p
-					d.held.Add(int64(32 * len(p.rows)))
-					return nil
-				}
-			}
-		}
-		return fmt.Errorf("%w: it has none of the program's units", elffile.ErrMismatch)
-	})
-	return found
-}
-
-func readPack(c cursor) (*pack, error) {
-	// Version 2 takes four bytes, version 5 two and padding.
-	p := &pack{version: max(c.uint(2), c.uint(2)), rows: make(map[uint64]uint64)}
-	p.columns, p.count = c.uint(4), c.uint(4)
-	slots := c.uint(4)
-	const maxColumns = 16
-	if p.version != 2 && p.version != 5 || p.columns > maxColumns {
-		c.fail("unknown version %d, or too many columns (%d)", p.version, p.columns)
-	}
-	ids := c
-	c.skip(8 * slots)
-	rows := c
-	c.skip(4 * slots)
-	p.table = c
-	if c.skip(4 * p.columns * (1 + 2*p.count)); c.err != nil {
-		return nil, c.err
-	}
-	for range slots {
-		if id, row := ids.uint(8), rows.uint(4); row != 0 && row <= p.count {
-			p.rows[id] = row - 1
-		}
-	}
-	return p, nil
-}
-
-// file returns the sections of the unit with the given ID, or nil.
-func (p *pack) file(id uint64) *file {
-	row, ok := p.rows[id]
-	if !ok {
-		return nil
-	}
-	delete(p.rows, id) // each unit is decoded once
-	cell := func(row, column uint64) uint64 {
-		c := p.table
-		c.skip(4 * (row*p.columns + column))
-		return c.uint(4)
-	}
-	f := *p.all
-	for column := range p.columns {
-		const sectInfo, sectAbbrev, sectStrOffsets, sectRnglists = 1, 3, 6, 8
-		var s *section
-		switch kind := cell(0, column); {
-		case kind == sectInfo:
-			s = &f.info
-		case kind == sectAbbrev:
-			s = &f.abbrev
-		case kind == sectStrOffsets:
-			s = &f.strOffsets
-		case kind == sectRnglists && p.version == 5:
-			s = &f.rnglists
-		default:
-			continue
-		}
-		s.base, s.limit = cell(1+row, column), cell(1+p.count+row, column)
-	}
-	return &f
 }

@@ -22,18 +22,18 @@ import (
 
 // Data is the DWARF of one program. It is safe for many goroutines.
 type Data struct {
-	elf        *elffile.File
-	companions Companions
-	display    func(string) string
-	held       *atomic.Int64
-	bigEndian  bool
-	minPC      uint64 // of the code; linkers leave discarded functions below it
+	elf       *elffile.File
+	display   func(string) string
+	held      *atomic.Int64
+	bigEndian bool
+	minPC     uint64      // of the code; linkers leave discarded functions below it
+	mayWant   atomic.Bool // see MayWant
 
 	mu      sync.Mutex
 	main    *file
-	alt     func() (*file, error)
-	dwp     func() *pack
-	dwos    map[dwoPath]*file
+	alt     *link // nil until an entry refers to it
+	dwp     link
+	dwos    map[elffile.Companion]*link
 	aranges index // values are indexes in listed
 	listed  []uint64
 	rest    index // of the units that .debug_aranges omits; values are indexes in main.units
@@ -51,23 +51,16 @@ type Data struct {
 	sweep   index
 }
 
-// Companions opens the files that DWARF refers to. Each method passes
-// candidates to accept until that returns nil.
-type Companions interface {
-	Alt(name string, buildID []byte, accept func(*elffile.File) error)
-	DWO(name, dir string, accept func(*elffile.File) error)
-	DWP(accept func(*elffile.File) error)
-}
-
 // New returns the DWARF in e, without reading any yet. The function display
 // turns a linkage name into a [srcline.Line.Func]. The bytes that Data keeps in
 // memory are added to held.
-func New(e *elffile.File, c Companions, display func(string) string, held *atomic.Int64) *Data {
+func New(e *elffile.File, display func(string) string, held *atomic.Int64) *Data {
 	d := &Data{
-		elf: e, companions: c, display: display, held: held,
+		elf: e, display: display, held: held,
 		bigEndian: e.ByteOrder == binary.BigEndian,
 		minPC:     math.MaxUint64,
-		dwos:      make(map[dwoPath]*file),
+		dwp:       link{Companion: elffile.Companion{Kind: elffile.DWPFile}},
+		dwos:      make(map[elffile.Companion]*link),
 		names:     make(map[string]*name),
 		budget:    minBudget,
 	}
@@ -77,8 +70,7 @@ func New(e *elffile.File, c Companions, display func(string) string, held *atomi
 			d.minPC = min(d.minPC, s.Addr)
 		}
 	}
-	d.alt = sync.OnceValues(d.openAlt)
-	d.dwp = sync.OnceValue(d.openDWP)
+	d.mayWant.Store(d.mayWantAlt() || d.maySplit())
 	return d
 }
 
@@ -90,6 +82,10 @@ func (d *Data) AppendLines(dst []srcline.Line, addr uint64) ([]srcline.Line, err
 	if d.main == nil {
 		defer d.start().Wait()
 	}
+	return d.appendLines(dst, addr)
+}
+
+func (d *Data) appendLines(dst []srcline.Line, addr uint64) ([]srcline.Line, error) {
 	u, err := d.unitFor(addr)
 	if u == nil {
 		return dst, err
@@ -125,6 +121,10 @@ func (d *Data) Func(addr uint64) (srcline.Func, bool) {
 	if d.main == nil {
 		defer d.start().Wait()
 	}
+	return d.function(addr)
+}
+
+func (d *Data) function(addr uint64) (srcline.Func, bool) {
 	u, _ := d.unitFor(addr)
 	if u == nil {
 		return srcline.Func{}, false

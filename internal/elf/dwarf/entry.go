@@ -110,7 +110,7 @@ func (u *unit) string(v value, in []byte) ([]byte, error) {
 	case formLineStrp:
 		return f.lineStr.cstring(v.n)
 	case formGNUStrpAlt, formStrpSup:
-		alt, err := f.d.alt()
+		alt, err := f.d.altFile()
 		if err != nil {
 			return nil, err
 		}
@@ -154,7 +154,7 @@ func (u *unit) reference(v value) (*file, uint64, error) {
 	case formRefAddr:
 		return u.file, v.n, nil
 	case formGNURefAlt, formRefSup4, formRefSup8:
-		alt, err := u.file.d.alt()
+		alt, err := u.file.d.altFile()
 		return alt, v.n, err
 	case formRefSig8:
 		return nil, 0, nil

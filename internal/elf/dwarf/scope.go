@@ -22,6 +22,8 @@ type scopeTable struct {
 	index index       // the innermost scope
 	outer index       // the scope that was not inlined
 	err   error
+
+	awaits *link // a file that may have the split unit, and was undecided
 }
 
 // scopeCost is what a scope is charged to the budget: its size in memory, with
@@ -36,7 +38,7 @@ const discarded = -2
 const maxNesting = srcline.MaxDepth
 
 func (u *unit) scopeTable() *scopeTable {
-	if u.scopes != nil {
+	if t := u.scopes; t != nil && (t.awaits == nil || !t.awaits.settled) {
 		return u.scopes
 	}
 	t := &scopeTable{unit: u}

@@ -3,7 +3,6 @@ package elffile
 import (
 	"cmp"
 	"debug/elf"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -186,19 +185,4 @@ func (s *Section) ReadRange(off, n uint64) ([]byte, error) {
 	}
 	start := min(s.Offset, maxOffset) + min(off, maxOffset)
 	return s.f.read(fmt.Sprintf("section %q", s.Name), start, min(n, s.Size-off))
-}
-
-// ErrMismatch is the reason for refusing a linked file of another build.
-var ErrMismatch = errors.New("the file belongs to another build")
-
-// Link returns the contents of a section that links to another file by a path
-// and a checksum. It returns nil if the section is missing or unreadable.
-func (f *File) Link(name string) []byte {
-	const maxLink = 8192
-	s := f.Filled(name)
-	if s == nil {
-		return nil
-	}
-	b, _ := s.Open(nil).Range(0, maxLink)
-	return b
 }

@@ -6,86 +6,153 @@ import (
 	"hash/crc32"
 	"io"
 	"math"
+	"sync"
 
 	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/elf/dwarf"
 	"github.com/perfsym/perfsym/internal/elf/elffile"
 )
 
-// A Companion is an objfile.Companion.
-type Companion struct {
-	Kind    Kind
-	Name    string
-	Dir     string
-	BuildID buildid.ID
-}
+// A Companion is a file with debug information for a [File].
+type Companion = elffile.Companion
 
-// A Kind is an objfile.CompanionKind.
-type Kind int
+// A Kind says what a [Companion] holds.
+type Kind = elffile.Kind
 
 // The kinds of companion.
 const (
-	DebugFile Kind = iota
-	AltFile
-	DWOFile
-	DWPFile
+	DebugFile = elffile.DebugFile
+	AltFile   = elffile.AltFile
+	DWOFile   = elffile.DWOFile
+	DWPFile   = elffile.DWPFile
 )
 
-// open asks the caller for c until accept takes a candidate.
-func (f *File) open(c Companion, accept func(*elffile.File, io.ReaderAt) error) {
-	if f.opts.Open == nil {
-		return
+// ErrSettled is the error of [File.Offer] if the question is closed.
+var ErrSettled = elffile.ErrSettled
+
+// A Need is a kind of lookup.
+type Need int
+
+// The kinds of lookup.
+const (
+	NeedTables Need = iota // Section, Lookup, Stripped, HasLines and WarmLines
+	NeedSymbol             // Symbol
+	NeedLines              // AppendLines
+)
+
+// Wants returns the next companion that a lookup at addr would read, and that
+// neither Offer nor Decline has settled. A lookup does without such a file, so
+// settle each until Wants reports false.
+func (f *File) Wants(n Need, addr uint64) (Companion, bool) {
+	undecided := f.debug.Load() == nil
+	d := f.dwarf.Load()
+	switch {
+	case !undecided && (d == nil || !d.MayWant()), n == NeedLines && f.inPLT(addr):
+		return Companion{}, false
+	case undecided && (n == NeedTables || !f.hasSymtab()):
+		return f.link, true
+	case n == NeedTables, d != nil && !d.MayWant(), !f.readsDWARF(n, addr):
+		return Companion{}, false
+	case d == nil:
+		return f.link, true
 	}
-	f.openMu.Lock()
-	defer f.openMu.Unlock()
-	done := false
-	f.opts.Open(c, func(r io.ReaderAt) error {
-		if done {
-			return errors.New("another file is already in use")
-		}
-		e, err := elffile.New(r)
-		if err != nil {
+	return d.Wants(addr, n == NeedLines)
+}
+
+// readsDWARF reports whether the other tables leave a lookup at addr to DWARF.
+func (f *File) readsDWARF(n Need, addr uint64) bool {
+	if n == NeedLines {
+		table, _ := f.goTable()
+		return table == nil || !table.HasLines(addr)
+	}
+	if !f.mayLackSymbol(addr) || f.tableSymbol(addr) != nil {
+		return false
+	}
+	_, ok := f.goFunc(addr)
+	return !ok
+}
+
+// Offer takes the file in r for a companion that Wants has named, or says why
+// not; c then stays undecided. The reader must stay open while f is in use,
+// except for a DWO file.
+func (f *File) Offer(c Companion, r io.ReaderAt) error {
+	if c.Kind == DebugFile && f.debug.Load() != nil {
+		return ErrSettled
+	}
+	e, err := elffile.New(r)
+	if err != nil {
+		return err
+	}
+	if e.Damage != nil {
+		return e.Damage
+	}
+	if id, _ := buildid.Read(r); c.BuildID != "" && id != c.BuildID {
+		return fmt.Errorf("%w: its build ID is %q, want %q", elffile.ErrMismatch, id, c.BuildID)
+	}
+	if c.Kind == DebugFile {
+		return f.offerDebug(e, r)
+	}
+	if d := f.dwarf.Load(); d != nil {
+		return d.Offer(c, e)
+	}
+	return ErrSettled
+}
+
+// Decline settles that there is no file for c, unless c is settled already.
+func (f *File) Decline(c Companion) {
+	if c.Kind == DebugFile {
+		_ = f.settleDebug(nil)
+	} else if d := f.dwarf.Load(); d != nil {
+		d.Decline(c)
+	}
+}
+
+// offerDebug checks a separate debug file. The build ID vouches for it or, if
+// the binary has none, the CRC in the debug link.
+func (f *File) offerDebug(e *elffile.File, r io.ReaderAt) error {
+	if !hasDWARF(e) && (e.Filled(".symtab") == nil || f.bin.Filled(".symtab") != nil) {
+		return errors.New("the file has no more debug information than the binary")
+	}
+	if f.id == "" {
+		h := crc32.NewIEEE()
+		if _, err := io.Copy(h, io.NewSectionReader(r, 0, math.MaxInt64)); err != nil {
 			return err
 		}
-		if e.Damage != nil {
-			return e.Damage
+		if h.Sum32() != f.linkCRC {
+			return fmt.Errorf("%w: its CRC is %08x, want %08x", elffile.ErrMismatch, h.Sum32(), f.linkCRC)
 		}
-		if id, _ := buildid.Read(r); c.BuildID != "" && id != c.BuildID {
-			return fmt.Errorf("%w: its build ID is %q, want %q", elffile.ErrMismatch, id, c.BuildID)
-		}
-		err = accept(e, r)
-		done = err == nil
-		return err
-	})
+	}
+	return f.settleDebug(e)
+}
+
+// A debugFile is the decision about the separate debug file.
+type debugFile struct {
+	elf     *elffile.File       // nil if there is none
+	symbols func() *symbolTable // of the binary and elf together
+}
+
+// settleDebug makes e, which may be nil, the separate debug file.
+func (f *File) settleDebug(e *elffile.File) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.debug.Load() != nil {
+		return ErrSettled
+	}
+	// The DWARF comes first, so that whoever sees the decision sees it too.
+	f.useDWARF(e)
+	f.debug.Store(&debugFile{e, sync.OnceValue(func() *symbolTable { return f.loadSymbols(e) })})
+	return nil
+}
+
+// useDWARF takes the DWARF of e, if it has some and f has none yet.
+func (f *File) useDWARF(e *elffile.File) {
+	if f.dwarf.Load() == nil && hasDWARF(e) {
+		f.dwarf.Store(dwarf.New(e, f.display, &f.held))
+	}
 }
 
 func hasDWARF(e *elffile.File) bool {
 	return e != nil && e.Filled(".debug_info") != nil
-}
-
-// openDebug finds the separate debug file. The build ID vouches for it or, if
-// the binary has none, the CRC in the debug link.
-func (f *File) openDebug() (debug *elffile.File) {
-	name, crc := debugLink(f.bin)
-	if name == "" && f.id == "" || hasDWARF(f.bin) && f.bin.Filled(".symtab") != nil {
-		return nil
-	}
-	f.open(Companion{Kind: DebugFile, Name: name, BuildID: f.id}, func(e *elffile.File, r io.ReaderAt) error {
-		if !hasDWARF(e) && (e.Filled(".symtab") == nil || f.bin.Filled(".symtab") != nil) {
-			return errors.New("the file has no more debug information than the binary")
-		}
-		if f.id == "" {
-			h := crc32.NewIEEE()
-			if _, err := io.Copy(h, io.NewSectionReader(r, 0, math.MaxInt64)); err != nil {
-				return err
-			}
-			if h.Sum32() != crc {
-				return fmt.Errorf("%w: its CRC is %08x, want %08x", elffile.ErrMismatch, h.Sum32(), crc)
-			}
-		}
-		debug = e
-		return nil
-	})
-	return debug
 }
 
 func debugLink(e *elffile.File) (name string, crc uint32) {
@@ -96,23 +163,4 @@ func debugLink(e *elffile.File) (name string, crc uint32) {
 		return "", 0
 	}
 	return name, e.ByteOrder.Uint32(b[off:])
-}
-
-// companions lets the DWARF reader open the files that it refers to.
-type companions struct{ f *File }
-
-func (c companions) open(q Companion, accept func(*elffile.File) error) {
-	c.f.open(q, func(e *elffile.File, _ io.ReaderAt) error { return accept(e) })
-}
-
-func (c companions) Alt(name string, id []byte, accept func(*elffile.File) error) {
-	c.open(Companion{Kind: AltFile, Name: name, BuildID: buildid.ID(id)}, accept)
-}
-
-func (c companions) DWO(name, dir string, accept func(*elffile.File) error) {
-	c.open(Companion{Kind: DWOFile, Name: name, Dir: dir}, accept)
-}
-
-func (c companions) DWP(accept func(*elffile.File) error) {
-	c.open(Companion{Kind: DWPFile}, accept)
 }

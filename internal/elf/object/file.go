@@ -30,22 +30,22 @@ type File struct {
 	opts Options
 	held atomic.Int64 // bytes in the tables loaded so far
 
-	debug   func() *elffile.File // nil if there is no separate debug file
-	symbols func() *symbolTable
-	stubs   func() []stub
-	goTable func() (*pclntab.Table, error) // nil if there is no Go code
-	dwarf   func() *dwarf.Data             // nil if there is none
+	symtab  func() (*elffile.Symtab, error) // the binary's own .symtab
+	alone   func() *symbolTable             // without a debug file
+	goTable func() (*pclntab.Table, error)  // nil if there is no Go code
+	funcs   sync.Map                        // srcline.Func to *Symbol, for functions in no symbol table
 
-	funcs sync.Map // srcline.Func to *Symbol, for functions in no symbol table
-
-	openMu sync.Mutex // held during Options.Open
+	link    Companion // the separate debug file
+	linkCRC uint32
+	mu      sync.Mutex                 // held to settle debug
+	debug   atomic.Pointer[debugFile]  // nil while undecided
+	dwarf   atomic.Pointer[dwarf.Data] // nil if there is none so far
 }
 
 // Options are those of package objfile.
 type Options struct {
 	NoDemangle bool
 	Signatures bool
-	Open       func(c Companion, use func(io.ReaderAt) error)
 }
 
 // New reads the headers of the ELF file in r.
@@ -57,10 +57,14 @@ func New(r io.ReaderAt, o Options) (*File, error) {
 	id, _ := buildid.Read(r) // with damaged notes the symbols are still of use
 	f := &File{bin: bin, id: id, plts: findPLTs(bin), opts: o}
 	f.goTable = sync.OnceValues(func() (*pclntab.Table, error) { return pclntab.New(bin, &f.held) })
-	f.dwarf = sync.OnceValue(f.loadDWARF)
-	f.debug = sync.OnceValue(f.openDebug)
-	f.symbols = sync.OnceValue(f.loadSymbols)
-	f.stubs = sync.OnceValue(f.loadStubs)
+	f.symtab = sync.OnceValues(func() (*elffile.Symtab, error) { return f.readSymtab(bin, elf.SHT_SYMTAB) })
+	f.alone = sync.OnceValue(func() *symbolTable { return f.loadSymbols(nil) })
+	f.useDWARF(bin)
+	f.link = Companion{Kind: DebugFile, BuildID: id}
+	f.link.Name, f.linkCRC = debugLink(bin)
+	if f.link.Name == "" && id == "" || hasDWARF(bin) && bin.Filled(".symtab") != nil {
+		f.Decline(f.link)
+	}
 	return f, nil
 }
 
@@ -105,8 +109,8 @@ type Section struct {
 // through PT_GNU_EH_FRAME, and .eh_frame runs to the end of its segment.
 func (f *File) Section(name string) (Section, error) {
 	s := f.bin.Filled(name)
-	if s == nil && f.debug() != nil {
-		s = f.debug().Filled(name)
+	if debug := f.debug.Load(); s == nil && debug != nil && debug.elf != nil {
+		s = debug.elf.Filled(name)
 	}
 	if s == nil {
 		return Section{}, nil

@@ -4,23 +4,12 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/perfsym/perfsym/internal/elf/dwarf"
 	"github.com/perfsym/perfsym/internal/elf/pclntab"
 	"github.com/perfsym/perfsym/internal/elf/srcline"
 )
 
 // A Line is an objfile.Line.
 type Line = srcline.Line
-
-func (f *File) loadDWARF() *dwarf.Data {
-	e := f.bin
-	if !hasDWARF(e) {
-		if e = f.debug(); !hasDWARF(e) {
-			return nil
-		}
-	}
-	return dwarf.New(e, companions{f}, f.display, &f.held)
-}
 
 // AppendLines appends the calls at addr to dst, innermost first. With an error
 // it appends what it could read.
@@ -36,9 +25,9 @@ func (f *File) AppendLines(dst []Line, addr uint64) ([]Line, error) {
 	if table != nil {
 		dst, err = table.AppendLines(dst, addr)
 	}
-	if len(dst) == n && f.dwarf() != nil {
+	if d := f.dwarf.Load(); len(dst) == n && d != nil {
 		var dwarfErr error
-		dst, dwarfErr = f.dwarf().AppendLines(dst, addr)
+		dst, dwarfErr = d.AppendLines(dst, addr)
 		if len(dst) > n || dwarfErr != nil {
 			err = dwarfErr
 		}
@@ -54,25 +43,20 @@ func (f *File) AppendLines(dst []Line, addr uint64) ([]Line, error) {
 }
 
 // WarmLines does ahead of time the decompression that AppendLines will need, as
-// [dwarf.Data.Warm] describes.
+// dwarf.Data.Warm describes.
 func (f *File) WarmLines(ctx context.Context, limit uint64) uint64 {
-	if table, _ := f.goTable(); table != nil || f.dwarf() == nil {
+	if table, _ := f.goTable(); table != nil || f.dwarf.Load() == nil {
 		return 0
 	}
-	return f.dwarf().Warm(ctx, limit)
+	return f.dwarf.Load().Warm(ctx, limit)
 }
 
 // sourceSymbol makes a symbol from debug information, for an address that no
 // symbol table covers.
 func (f *File) sourceSymbol(addr uint64) *Symbol {
-	var fn srcline.Func
-	ok := false
-	if table, _ := f.goTable(); table != nil {
-		fn, ok = table.Func(addr)
-	}
-	// Where static functions are listed, the address is padding or a stub.
-	if !ok && !f.symbols().locals && !f.inPLT(addr) && f.dwarf() != nil {
-		fn, ok = f.dwarf().Func(addr)
+	fn, ok := f.goFunc(addr)
+	if d := f.dwarf.Load(); !ok && d != nil && f.mayLackSymbol(addr) {
+		fn, ok = d.Func(addr)
 	}
 	if !ok {
 		return nil
@@ -84,11 +68,22 @@ func (f *File) sourceSymbol(addr uint64) *Symbol {
 	return s.(*Symbol)
 }
 
+func (f *File) goFunc(addr uint64) (srcline.Func, bool) {
+	if table, _ := f.goTable(); table != nil {
+		return table.Func(addr)
+	}
+	return srcline.Func{}, false
+}
+
+// mayLackSymbol reports whether addr can be in a function that no symbol table
+// has. Where static functions are listed, what is left is padding or a stub.
+func (f *File) mayLackSymbol(addr uint64) bool { return !f.symbols().locals && !f.inPLT(addr) }
+
 // HasLines reports whether the file or its debug file has DWARF or a Go
 // function table.
 func (f *File) HasLines() bool {
 	table, _ := f.goTable()
-	return table != nil || f.dwarf() != nil
+	return table != nil || f.dwarf.Load() != nil
 }
 
 // GoFrame describes the stack at addr, if that is in Go code.

@@ -38,7 +38,7 @@ func (f *File) stubSymbol(addr uint64) *Symbol {
 	if !f.inPLT(addr) {
 		return nil
 	}
-	stubs := f.stubs()
+	stubs := f.symbols().stubs()
 	i := sort.Search(len(stubs), func(i int) bool { return stubs[i].addr > addr }) - 1
 	if i < 0 || addr-stubs[i].addr >= stubs[i].size {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/perfsym/perfsym/internal/elf/elffile"
@@ -31,6 +32,7 @@ type symbolTable struct {
 	names   []atomic.Pointer[Symbol] // parallel to spans
 	full    bool                     // there is more than .dynsym
 	locals  bool                     // static functions are listed
+	stubs   func() []stub
 	err     error
 }
 
@@ -51,25 +53,45 @@ const (
 	maxAliases = 256 // bounds the names that are compared for one address
 )
 
-func (f *File) loadSymbols() *symbolTable {
-	t := &symbolTable{err: f.bin.Damage}
-	add := func(e *elffile.File, typ elf.SectionType) bool {
-		if e == nil {
-			return false
-		}
-		syms, err := e.Symtab(typ)
-		t.err = cmp.Or(t.err, err)
-		t.tables = append(t.tables, syms)
-		f.held.Add(int64(syms.MemSize()))
+// symbols returns the table that the files known so far give.
+func (f *File) symbols() *symbolTable {
+	if debug := f.debug.Load(); debug != nil && debug.elf != nil && !f.hasSymtab() {
+		return debug.symbols()
+	}
+	return f.alone()
+}
+
+// hasSymtab reports whether the binary's own .symtab makes any other needless.
+func (f *File) hasSymtab() bool {
+	syms, _ := f.symtab()
+	return syms.Len() > 1
+}
+
+func (f *File) readSymtab(e *elffile.File, typ elf.SectionType) (*elffile.Symtab, error) {
+	syms, err := e.Symtab(typ)
+	f.held.Add(int64(syms.MemSize()))
+	return syms, err
+}
+
+// loadSymbols merges the tables of the binary and of debug, which may be nil.
+func (f *File) loadSymbols(debug *elffile.File) *symbolTable {
+	t := &symbolTable{err: f.bin.Damage, stubs: sync.OnceValue(f.loadStubs)}
+	add := func(syms *elffile.Symtab, err error) bool {
+		t.tables, t.err = append(t.tables, syms), cmp.Or(t.err, err)
 		return syms.Len() > 1
 	}
-	t.full = add(f.bin, elf.SHT_SYMTAB) || add(f.debug(), elf.SHT_SYMTAB)
+	t.full = add(f.symtab())
+	if !t.full && debug != nil {
+		t.full = add(f.readSymtab(debug, elf.SHT_SYMTAB))
+	}
 	if !t.full {
 		mini, err := f.bin.MiniDebugInfo()
 		t.err = cmp.Or(t.err, err)
-		t.full = add(mini, elf.SHT_SYMTAB)
+		if mini != nil {
+			t.full = add(f.readSymtab(mini, elf.SHT_SYMTAB))
+		}
 	}
-	add(f.bin, elf.SHT_DYNSYM)
+	add(f.readSymtab(f.bin, elf.SHT_DYNSYM))
 	t.collect(f.bin.Machine)
 	t.measure()
 	f.held.Add(int64(16*cap(t.entries) + 32*cap(t.spans)))

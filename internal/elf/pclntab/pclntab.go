@@ -230,6 +230,23 @@ func (t *Table) Frame(addr uint64) (Frame, bool) {
 	return Frame{t.string(inNames, t.u32(fn.raw, funcName)), int64(size), flag&topFrame != 0, flag&spWrite != 0}, true
 }
 
+// HasLines reports whether AppendLines would append anything for addr.
+func (t *Table) HasLines(addr uint64) bool {
+	i, off, ok := t.find(addr)
+	if !ok {
+		return false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	fn := t.function(i)
+	t.decodeLines(fn)
+	return t.budget > 0 && fn.covers(off)
+}
+
+func (fn *function) covers(off uint32) bool {
+	return len(fn.line) > 0 && off < fn.line[len(fn.line)-1].end
+}
+
 // AppendLines appends the calls at addr to dst, innermost first. It appends
 // nothing if addr is not in Go code. With an error it appends what it could read.
 func (t *Table) AppendLines(dst []srcline.Line, addr uint64) ([]srcline.Line, error) {
@@ -244,7 +261,7 @@ func (t *Table) AppendLines(dst []srcline.Line, addr uint64) ([]srcline.Line, er
 	if fn.raw == nil || t.budget == 0 {
 		return dst, elffile.Errorf(sectionName, 0, "function %d lies outside the table, or its tables are above the limit", i)
 	}
-	if n := len(fn.line); n == 0 || off >= fn.line[n-1].end {
+	if !fn.covers(off) {
 		return dst, nil
 	}
 	var err error
