@@ -88,7 +88,7 @@ func (r *Reader) jitCode(f *Frame) (*Code, error) {
 }
 
 func (c *Code) jitFunc(addr uint64) *jit.Func {
-	fn, _ := findFunc(&c.task, c.time, addr, c.task.Space.Find(addr).Map)
+	fn, _ := c.task.JIT.Resolve(addr, c.time, c.task.Space.Find(addr).Map, jit.Unnamed)
 	return fn
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
-	"github.com/perfsym/perfsym/symbolize/internal/jit"
+	missing "github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/internal/replay"
 )
 
@@ -50,8 +50,8 @@ type slot struct {
 // return address, and why no JIT function was found.
 type frameKind uint16
 
-func kindOf(p pc, miss jit.Miss) frameKind {
-	k := frameKind(p.mode) | frameKind(miss)<<9
+func kindOf(p pc, why missing.Reason) frameKind {
+	k := frameKind(p.mode) | frameKind(why)<<9
 	if p.caller {
 		k |= 1 << 8
 	}

@@ -6,11 +6,10 @@ import (
 
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize/internal/jit"
+	missing "github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/internal/replay"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
-
-var missReasons = [...]Reason{jit.NoFile: NoJITFile, jit.NoEntry: NoJITSymbol, jit.Ambiguous: JITClock}
 
 var jitAdvice = map[Reason]string{
 	NoJITFile:   "JIT code with no jitdump or perf map; if the file was moved, give --jit-dir; to get one, run with " + jit.Flags,
@@ -29,32 +28,29 @@ func (c *frameCache) lookupJIT(task *replay.Task, time uint64, p pc, span maps.S
 			if s := c.probe(p.addr, m, kindOf(entry, 0)); s.frame != nil {
 				return s
 			}
-			if fn, _ := findFunc(task, time, p.addr, m); fn != nil && fn.Map.Start == p.addr {
+			if fn, _ := task.JIT.Resolve(p.addr, time, m, 0); fn != nil && fn.Map.Start == p.addr {
 				return c.jitSlot(entry, fn)
 			}
 		}
 	}
 	m, addr := span.Map, p.target()
 	var fn *jit.Func
-	var miss jit.Miss
+	var why missing.Reason
 	switch {
 	case m == nil || m.DSO.Kind == maps.Anon:
-		fn, miss = task.JIT.Find(addr, time, m)
+		fn, why = task.JIT.Resolve(addr, time, m, 0)
 	case m.DSO.Kind == maps.JIT:
 		if s := c.probe(p.addr, m, kindOf(p, 0)); s.frame != nil {
 			return s
 		}
-		if fn := task.JIT.Overlay(m); fn != nil {
+		if fn, why = task.JIT.Resolve(addr, time, m, 0); fn != nil {
 			return c.add(c.jitFrame(p, fn), m, kindOf(p, 0))
 		}
-		miss = jit.NoEntry
 	default:
 		// A jitdump wins over the file, as its overlays would. A perf map
 		// only fills in what the file cannot name.
-		if task.JIT.Untimed() {
-			if fn, _ = task.JIT.FindDump(addr, time, m); fn != nil {
-				break
-			}
+		if fn, _ = task.JIT.Resolve(addr, time, m, 0); fn != nil {
+			break
 		}
 		s := c.probe(p.addr, m, kindOf(p, 0))
 		if s.frame == nil {
@@ -63,46 +59,38 @@ func (c *frameCache) lookupJIT(task *replay.Task, time uint64, p pc, span maps.S
 		if s.gap == 0 {
 			return s
 		}
-		if fn, _ = task.JIT.Find(addr, time, m); fn == nil {
+		if fn, _ = task.JIT.Resolve(addr, time, m, jit.Unnamed); fn == nil {
 			return s
 		}
 	}
 	if fn != nil {
 		return c.jitSlot(p, fn)
 	}
-	if s := c.probe(p.addr, m, kindOf(p, miss)); s.frame != nil {
+	if s := c.probe(p.addr, m, kindOf(p, why)); s.frame != nil {
 		return s
 	}
 	f := c.newFrame(p, m)
-	if f.Reason = missReasons[miss]; !mayHoldCode(m) && miss != jit.Ambiguous {
+	if f.Reason = Reason(why); !mayHoldCode(m) && why != missing.JITClock {
 		f.Reason = Unmapped
 	}
 	c.warnJIT(task, time, f)
-	return c.add(f, m, kindOf(p, miss))
+	return c.add(f, m, kindOf(p, why))
 }
 
 // mayHoldCode reports whether an address in m that nothing names is likely to
 // be JIT code. One in an executable stack is a stray word of a call chain.
 func mayHoldCode(m *maps.Map) bool { return m != nil && !strings.HasPrefix(m.DSO.Path, "[stack") }
 
-// findFunc returns the JIT function at addr, which the map m holds.
-func findFunc(task *replay.Task, time, addr uint64, m *maps.Map) (*jit.Func, jit.Miss) {
-	if m != nil && m.DSO.Kind == maps.JIT {
-		return task.JIT.Overlay(m), 0
-	}
-	return task.JIT.Find(addr, time, m)
-}
-
 // jitSlot returns the slot of an address in a function that is no overlay.
 func (c *frameCache) jitSlot(p pc, fn *jit.Func) *slot {
-	if s := c.probe(p.addr, &fn.Map, kindOf(p, 0)); s.frame != nil {
+	if s := c.probe(p.addr, fn.Map, kindOf(p, 0)); s.frame != nil {
 		return s
 	}
-	return c.add(c.jitFrame(p, fn), &fn.Map, kindOf(p, 0))
+	return c.add(c.jitFrame(p, fn), fn.Map, kindOf(p, 0))
 }
 
 func (c *frameCache) jitFrame(p pc, fn *jit.Func) *Frame {
-	f := c.newFrame(p, &fn.Map)
+	f := c.newFrame(p, fn.Map)
 	nameJIT(f, fn, c.opts)
 	return f
 }
@@ -134,11 +122,7 @@ func (c *frameCache) warnJIT(task *replay.Task, time uint64, f *Frame) {
 	}
 }
 
-// addJIT passes on a warning about a jitdump or a perf map.
-func (w *warner) addJIT(trouble jit.Trouble, path string, err error) {
-	kind := WarnJIT
-	if trouble == jit.Damaged {
-		kind = WarnDamage
-	}
-	w.add(kind, path, err)
+// warnOf is add as a [missing.Warn].
+func (w *warner) warnOf(kind missing.Kind, path string, err error) {
+	w.add(WarningKind(kind), path, err)
 }

@@ -97,7 +97,7 @@ func (s *Symbolizer) process(pid int) (*liveProcess, error) {
 	if p == nil || p.run != run {
 		c.makeRoom()
 		w := &warner{warn: s.warn}
-		config := jit.Config{Root: liveTree{started}, Dirs: s.opts.JITDirs, Live: true, Warn: w.addJIT}
+		config := jit.Config{Root: liveTree{started}, Dirs: s.opts.JITDirs, Live: true, Warn: w.warnOf}
 		config.NoLines, config.MergeTiers = s.opts.NoLines, s.opts.MergeTiers
 		p = &liveProcess{pid: pid, run: run, state: replay.New(sync.OnceValue(monotonicInfo), config)}
 		c.byPID[pid] = p
@@ -241,12 +241,12 @@ func (p *liveProcess) nameJIT(frames []Frame, o *Options) {
 		if f.Map == nil || f.Symbol != nil {
 			continue
 		}
-		switch fn, miss := findFunc(task, now, f.pc(), f.Map); {
+		switch fn, why := task.JIT.Resolve(f.pc(), now, f.Map, jit.Unnamed); {
 		case fn != nil:
-			f.Map, f.Reason = &fn.Map, 0
+			f.Map, f.Reason = fn.Map, 0
 			nameJIT(f, fn, o)
 		case f.Reason == 0:
-			f.Reason = cmp.Or(missReasons[miss], NoJITSymbol)
+			f.Reason = cmp.Or(Reason(why), NoJITSymbol)
 		}
 	}
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/jit"
 	"github.com/perfsym/perfsym/symbolize/internal/replay"
+	"github.com/perfsym/perfsym/symbolize/internal/stream"
 )
 
 // A Reader yields the samples of a recording. It serves one goroutine.
@@ -45,16 +46,17 @@ type Reader struct {
 	frames frameCache
 	stacks stackCache
 	user   userStacks
-	spe    speSource
+	stream *stream.Records
+	spe    SPE
 
 	sample   Sample
 	chain    []pc // of the sample being built
-	counters counters
+	counters stream.Counters
+	shares   []stream.Share // of sample, not yet given out
 
 	steps    uint // counts the records read
 	reported time.Time
 	samples  int64
-	lost     losses
 	err      error
 }
 
@@ -143,7 +145,7 @@ func newReader(ctx context.Context, data *perfdata.Reader, reopen opener, c jit.
 		data.Close()
 		return nil, err
 	}
-	if c.Warn = r.warner.addJIT; c.Root == nil {
+	if c.Warn = r.warner.warnOf; c.Root == nil {
 		c.Root, c.Dirs = r.sym.opts.Root, r.sym.opts.JITDirs
 	}
 	if reopen != nil {
@@ -151,7 +153,8 @@ func newReader(ctx context.Context, data *perfdata.Reader, reopen opener, c jit.
 	}
 	c.NoLines, c.MergeTiers = r.sym.opts.NoLines, r.sym.opts.MergeTiers
 	r.state = replay.New(data.Info, c)
-	if r.records = r.spe.init(r, reopen); !r.sym.opts.NoCallers {
+	r.stream = stream.New(ctx, data, stream.Config{Reopen: reopen, Live: c.Live, Callers: !r.sym.opts.NoCallers, Warn: c.Warn})
+	if r.records = r.stream; !r.sym.opts.NoCallers {
 		r.records = r.user.init(r, r.records, c.Live)
 	}
 	r.stopWarming = r.sym.warm(ctx, data.Info())
@@ -167,22 +170,26 @@ func (r *Reader) Info() *perfdata.Info { return r.data.Info() }
 // and io.EOF; other damage ends in a [*perfdata.FormatError]. Errors stick.
 func (r *Reader) Next() (*Sample, error) {
 	for r.err == nil {
-		if r.counters.next(&r.sample) {
+		if len(r.shares) > 0 {
+			r.sample.Event, r.sample.Period, r.shares = r.shares[0].Event, r.shares[0].Period, r.shares[1:]
 			r.samples++
 			return &r.sample, nil
 		}
 		rec, err := r.read()
 		if err != nil {
 			r.err = r.finish(err)
-		} else if op, ok := rec.(*speSample); ok {
+		} else if op, ok := rec.(*stream.SPESample); ok {
 			r.symbolizeSPE(op)
 			r.samples++
 			return &r.sample, nil
 		} else if raw, ok := rec.(*perfdata.Sample); !ok {
 			r.apply(rec)
-		} else if r.symbolize(raw); !r.counters.load(raw, r.data) {
-			r.samples++
-			return &r.sample, nil
+		} else {
+			r.symbolize(raw)
+			if r.shares, ok = r.counters.Split(raw, r.data.Info); !ok {
+				r.samples++
+				return &r.sample, nil
+			}
 		}
 	}
 	return nil, r.err
@@ -209,7 +216,7 @@ func (r *Reader) Close() error {
 	r.err = fmt.Errorf("symbolize: %w", fs.ErrClosed)
 	r.stopWarming()
 	r.state.JIT.Close()
-	r.spe.store.close()
+	r.stream.Close()
 	err := r.data.Close()
 	if r.ownsSym {
 		err = errors.Join(err, r.sym.Close())
@@ -234,7 +241,7 @@ func (r *Reader) read() (perfdata.Record, error) {
 func (r *Reader) report() {
 	r.reported = time.Now()
 	stats := r.data.Stats()
-	r.progress(Progress{Bytes: stats.Bytes, TotalBytes: stats.TotalBytes, Samples: r.samples, Lost: r.lost.total()})
+	r.progress(Progress{Bytes: stats.Bytes, TotalBytes: stats.TotalBytes, Samples: r.samples, Lost: r.stream.Lost()})
 }
 
 // apply takes in a record that is not a sample.
@@ -246,8 +253,6 @@ func (r *Reader) apply(rec perfdata.Record) {
 		}
 	case *perfdata.Ksymbol, *perfdata.BuildIDRecord:
 		r.frames.host.apply(rec, r.frames.kernel)
-	case *perfdata.Lost, *perfdata.LostSamples:
-		r.lost.add(rec)
 	}
 	r.state.Apply(rec)
 }
@@ -267,6 +272,14 @@ func (r *Reader) symbolize(raw *perfdata.Sample) {
 	s := &r.sample
 	s.Event, s.CPU, s.Time, s.Period, s.Raw, s.SPE = raw.Event, raw.CPU, raw.Time, raw.Period, raw, nil
 	r.setStack(task, chain, !whole)
+}
+
+// symbolizeSPE makes r.sample from an SPE record, which has no call stack.
+func (r *Reader) symbolizeSPE(s *stream.SPESample) {
+	task := r.task(&s.RecordHeader)
+	r.chain, r.spe = append(r.chain[:0], pc{addr: s.IP, mode: s.Mode}), SPE{s.Op, s.SourceName}
+	r.sample = Sample{Event: s.Event, CPU: s.CPU, Time: s.Time, Period: s.Period, SPE: &r.spe}
+	r.setStack(task, r.chain, false)
 }
 
 // task returns the context of a sample, with its JIT code brought up to date.
@@ -298,7 +311,7 @@ func (r *Reader) finish(err error) error {
 	}
 	r.state.JIT.Finish()
 	r.user.finish(&r.warner)
-	if n := r.lost.total(); n > 0 {
+	if n := r.stream.Lost(); n > 0 {
 		r.warner.add(WarnLost, "", fmt.Errorf("the kernel dropped %d samples or other records; record with a larger ring (-m) or a lower frequency (-F)", n))
 	}
 	if n := r.data.Stats().Late; n > 0 {

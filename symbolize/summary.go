@@ -26,7 +26,7 @@ type Gap struct {
 
 // Summary describes the samples read so far. It may be called after Close.
 func (r *Reader) Summary() Summary {
-	s := Summary{Samples: r.samples, Lost: r.lost.total(), Frames: r.frames.used, Named: r.frames.used}
+	s := Summary{Samples: r.samples, Lost: r.stream.Lost(), Frames: r.frames.used, Named: r.frames.used}
 	for _, g := range r.frames.gaps.list {
 		if g.Frames > 0 {
 			s.Named -= g.Frames

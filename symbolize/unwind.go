@@ -6,6 +6,7 @@ import (
 
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/replay"
+	"github.com/perfsym/perfsym/symbolize/internal/stream"
 	"github.com/perfsym/perfsym/symbolize/internal/unwind"
 )
 
@@ -33,7 +34,6 @@ const maxDumpSize = 65528
 
 // init returns the records of src, looked ahead in as stacks need it.
 func (u *userStacks) init(r *Reader, src recordSource, live bool) recordSource {
-	src = &deferredSource{src: src, live: live}
 	if live {
 		return src // a batch would hold samples back until more came
 	}
@@ -60,7 +60,7 @@ func (r *Reader) addUserStack(task *replay.Task, s *perfdata.Sample, chain []pc)
 			r.user.branchDepth = branchDepth(r.Info())
 		}
 		return addBranchCalls(chain, s.Branches), len(s.Branches) < r.user.branchDepth
-	case isDeferred(s):
+	case stream.IsDeferred(s):
 		r.user.undelivered++
 		return chain, false
 	case s.UserRegs.ABI == perfdata.Regs64:

@@ -109,8 +109,8 @@ func (w *walker) search(addr uint64) (tableSpan, bool) {
 	var fn *jit.Func
 	if w.host != nil && w.task.JIT.Untimed() && (span.Map == nil || span.Map.DSO.Kind != maps.JIT) {
 		span.First, span.Last = addr, addr
-		if fn, _ = w.task.JIT.FindDump(addr, w.time, span.Map); fn != nil {
-			span.Map = &fn.Map
+		if fn, _ = w.task.JIT.Resolve(addr, w.time, span.Map, jit.CodeOnly); fn != nil {
+			span.Map = fn.Map
 		}
 	}
 	m := span.Map
@@ -130,7 +130,7 @@ func (w *walker) search(addr uint64) (tableSpan, bool) {
 	}
 	if m.DSO.Kind == maps.JIT {
 		if fn == nil {
-			fn = w.task.JIT.Overlay(m)
+			fn, _ = w.task.JIT.Resolve(addr, w.time, m, jit.CodeOnly)
 		}
 		t.table = jitTable(fn)
 	} else if obj := w.host.file(w.task.Thread.PID, m); obj != nil {

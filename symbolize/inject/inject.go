@@ -19,6 +19,7 @@ import (
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/internal/jit"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/internal/replay"
 )
 
@@ -82,12 +83,8 @@ func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, 
 		return nil, err
 	}
 	defer src.Close()
-	state := replay.New(src.Info, jit.Config{Root: opts.Root, Dirs: opts.JITDirs, Warn: func(t jit.Trouble, path string, err error) {
-		kind := symbolize.WarnJIT
-		if t == jit.Damaged {
-			kind = symbolize.WarnDamage
-		}
-		warn(kind, path, err)
+	state := replay.New(src.Info, jit.Config{Root: opts.Root, Dirs: opts.JITDirs, Warn: func(kind miss.Kind, path string, err error) {
+		warn(symbolize.WarningKind(kind), path, err)
 	}})
 	defer state.JIT.Close()
 

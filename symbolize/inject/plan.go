@@ -10,6 +10,7 @@ import (
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/jit"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/internal/replay"
 )
 
@@ -270,20 +271,13 @@ func (p *plan) touch(m moment, addr uint64) (edge bool) {
 	if start, ok := p.settled.find(v.epoch, addr); ok {
 		return start == addr
 	}
-	var fn *jit.Func
-	var miss jit.Miss
 	span := task.Space.Find(addr)
-	under := span.Map
-	if under != nil && under.DSO.Kind == maps.JIT {
-		fn = task.JIT.Overlay(under)
-	} else if under == nil || under.DSO.Kind == maps.Anon || task.JIT.Untimed() {
-		fn, miss = task.JIT.FindDump(addr, m.time, under)
-	}
-	p.ambiguous = p.ambiguous || miss == jit.Ambiguous
+	fn, reason := task.JIT.Resolve(addr, m.time, span.Map, jit.CodeOnly)
+	p.ambiguous = p.ambiguous || reason == miss.JITClock
 
 	r, now, ok := v.shown.Find(addr)
 	switch {
-	case fn != nil && (!ok || now != fn.Placed && (now.Map != fn.Map || now.Exact() != fn.Exact())):
+	case fn != nil && (!ok || now != fn.Placed && (*now.Map != *fn.Map || now.Exact() != fn.Exact())):
 		p.show(v, task.Thread.PID, m.time, fn)
 		r = interval.Sized(fn.Addr, fn.Size)
 	case fn == nil && ok:
@@ -291,7 +285,7 @@ func (p *plan) touch(m moment, addr uint64) (edge bool) {
 		v.epoch = p.settled.newEpoch()
 		p.placements = append(p.placements, placement{time: m.time, pid: task.Thread.PID, addr: r.First, size: r.Last - r.First + 1})
 	}
-	if fn != nil && under == &fn.Map {
+	if fn != nil && fn.Map == span.Map {
 		p.settled.add(v.epoch, addr, r.Intersect(interval.Range{First: span.First, Last: span.Last}))
 	}
 	return fn == nil || fn.Addr == addr

@@ -3,6 +3,8 @@ package jit
 import (
 	"errors"
 	"math"
+
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
 
 // Times in nanoseconds.
@@ -65,7 +67,7 @@ func (c *clock) start(d *dump) {
 	if born := d.owner.born; c.shared && born > birthSlack && first < born-birthSlack {
 		// Code older than its process: a time namespace moved the clock.
 		c.shared = false
-		d.owner.tracker.Warn(Doubtful, d.dso.Path, errors.New("its times precede its process, so its clock is not the recording's; addresses that were reused may stay unnamed"))
+		d.owner.tracker.Warn(miss.WarnJIT, d.dso.Path, errors.New("its times precede its process, so its clock is not the recording's; addresses that were reused may stay unnamed"))
 	}
 	if d.marked != 0 && !d.header.Ticks {
 		// A runtime maps the file before it writes the first load. Without

@@ -11,6 +11,7 @@ import (
 
 	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
 
 // A dump is the index of one jitdump. Code, lines and unwind data stay on disk.
@@ -27,13 +28,14 @@ type dump struct {
 	header jitdump.Header
 	poll   poller
 
-	entries []entry // in file order
-	pending []int32 // the entries that are not yet overlays, in time order
-	scan    scanner
-	clock   clock
-	lines   lineTables
-	ranges  rangeIndex
-	funcs   map[funcKey]*Func // those that are not overlays
+	entries  []entry // in file order
+	pending  []int32 // the entries that are not yet overlays, in time order
+	scan     scanner
+	clock    clock
+	lines    lineTables
+	ranges   rangeIndex
+	funcs    map[funcKey]*Func   // those that are not overlays
+	overlays map[*maps.Map]*Func // those that are, once asked for
 }
 
 // An entry puts a function at an address, by a load or a move.
@@ -150,15 +152,15 @@ func (d *dump) finish() {
 	problem := d.scan.problem()
 	switch {
 	case errors.Is(d.err, fs.ErrNotExist):
-		t.Warn(Doubtful, d.dso.Path, fmt.Errorf("process %d mapped this jitdump, but it was not found; if it was moved, give --jit-dir", d.owner.pid))
+		t.Warn(miss.WarnJIT, d.dso.Path, fmt.Errorf("process %d mapped this jitdump, but it was not found; if it was moved, give --jit-dir", d.owner.pid))
 	case d.err != nil:
-		t.Warn(Damaged, d.dso.Path, d.err)
+		t.Warn(miss.WarnDamage, d.dso.Path, d.err)
 	case problem != nil:
-		t.Warn(Damaged, d.dso.Path, problem)
+		t.Warn(miss.WarnDamage, d.dso.Path, problem)
 	case d.scan.odd != nil:
-		t.Warn(Doubtful, d.dso.Path, d.scan.odd)
+		t.Warn(miss.WarnJIT, d.dso.Path, d.scan.odd)
 	case d.scan.broken > 0:
-		t.Warn(Doubtful, d.dso.Path, fmt.Errorf("%d line tables are broken, the first at offset %#x; their functions keep their names, but have no lines", d.scan.broken, d.scan.firstBroken))
+		t.Warn(miss.WarnJIT, d.dso.Path, fmt.Errorf("%d line tables are broken, the first at offset %#x; their functions keep their names, but have no lines", d.scan.broken, d.scan.firstBroken))
 	}
 }
 
@@ -178,11 +180,12 @@ func (d *dump) advance(time uint64) (changed bool) {
 		}
 		if e.from >= 0 {
 			old := d.entries[e.from].addr
-			if m := space.Find(old).Map; m != nil && m.DSO == d.dso && m.Start == old && placedOf(m).load == e.load {
+			if m := space.Find(old).Map; m != nil && m.DSO == d.dso && m.Start == old && m.Offset == uint64(e.code) {
 				space.Remove(m)
 			}
 		}
-		if space.Overlay(&d.place(e, true).Map) || e.from >= 0 {
+		overlapped := space.Overlay(d.newMap(e))
+		if overlapped || e.from >= 0 {
 			d.owner.displaced++
 		}
 		changed = true

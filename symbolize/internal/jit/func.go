@@ -3,7 +3,7 @@ package jit
 import (
 	"errors"
 	"io/fs"
-	"unsafe"
+	"sort"
 
 	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/maps"
@@ -20,8 +20,8 @@ type Func struct {
 // to the index of a jitdump, which can therefore go with its process.
 type Placed struct {
 	// Map covers the function. If it is from a jitdump, the offset is that of
-	// its code in the file. It must stay the first field; see placedOf.
-	Map maps.Map
+	// its code in the file.
+	Map *maps.Map
 	objfile.Symbol
 
 	rows  []row // its line table, if that has been read
@@ -32,27 +32,43 @@ type Placed struct {
 	disputed bool
 }
 
-func (t *Tracker) newPlaced(m maps.Map, name string) *Placed {
+func (t *Tracker) newPlaced(m *maps.Map, name string) *Placed {
 	if t.MergeTiers {
 		name = mergeTiers(name)
 	}
 	return &Placed{Map: m, Symbol: objfile.Symbol{Name: name, Mangled: name, Addr: m.Start, Size: m.Size}}
 }
 
-// placedOf returns the function whose Map is m. Every map with the DSO of a dump
-// is made by newPlaced. That spares a hash table lookup for each new address,
-// a quarter of the time for a recording with 50,000 functions.
-func placedOf(m *maps.Map) *Placed { return (*Placed)(unsafe.Pointer(m)) }
+// newMap returns a map of the code of an entry.
+func (d *dump) newMap(e *entry) *maps.Map {
+	return &maps.Map{Start: e.addr, Size: e.size, Offset: uint64(e.code), DSO: d.dso}
+}
 
-// place returns the function of an entry. Unless exact is set, only the name is
-// known to be right, and the function has no lines.
-func (d *dump) place(e *entry, exact bool) *Placed {
-	p := d.owner.tracker.newPlaced(maps.Map{Start: e.addr, Size: e.size, Offset: uint64(e.code), DSO: d.dso}, e.name)
+// place returns the function of an entry, at m. Unless exact is set, only the
+// name is known to be right, and the function has no lines.
+func (d *dump) place(e *entry, m *maps.Map, exact bool) *Func {
+	p := d.owner.tracker.newPlaced(m, e.name)
 	p.load, p.exact = e.load, exact
 	if exact && e.rows.len > 0 {
 		p.rows = d.lines.rows[e.rows.start:][:e.rows.len]
 	}
-	return p
+	return &Func{p, d}
+}
+
+// overlaid returns the function of an overlay of d. It is made when first asked
+// for, so code that is never sampled costs only its map.
+func (d *dump) overlaid(m *maps.Map) *Func {
+	f := d.overlays[m]
+	if f == nil {
+		// The code lies in the record of its load.
+		next := sort.Search(len(d.entries), func(i int) bool { return d.entries[i].at >= int64(m.Offset) })
+		f = d.place(&d.entries[next-1], m, true)
+		if d.overlays == nil {
+			d.overlays = make(map[*maps.Map]*Func)
+		}
+		d.overlays[m] = f
+	}
+	return f
 }
 
 // maxFuncs bounds the functions that a dump keeps for reuse.
@@ -70,7 +86,7 @@ func (d *dump) function(e *entry, exact bool) *Func {
 		if d.funcs == nil || len(d.funcs) == maxFuncs {
 			d.funcs = make(map[funcKey]*Func)
 		}
-		f = &Func{d.place(e, exact), d}
+		f = d.place(e, d.newMap(e), exact)
 		d.funcs[funcKey{e.at, exact}] = f
 	}
 	return f

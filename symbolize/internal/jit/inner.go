@@ -11,6 +11,7 @@ import (
 	"github.com/perfsym/perfsym/internal/interval"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
 
 // A Survey holds the anonymous memory that each process of a recording ever
@@ -73,7 +74,7 @@ func (p *Process) adoptInnerMap(time uint64) {
 	}
 	if guessed {
 		t.inner.taken = true
-		t.Warn(Doubtful, m.dso.Path, fmt.Errorf("taken for the perf map of process %d, which seems to be in a PID namespace: it is the only candidate, and its ranges fit that process's JIT memory", p.pid))
+		t.Warn(miss.WarnJIT, m.dso.Path, fmt.Errorf("taken for the perf map of process %d, which seems to be in a PID namespace: it is the only candidate, and its ranges fit that process's JIT memory", p.pid))
 	}
 	// Children forked earlier hold the pointer, so the contents move.
 	t.files.drop(&m.file)

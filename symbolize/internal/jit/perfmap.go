@@ -9,6 +9,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/interval"
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/internal/perfmap"
 )
 
@@ -78,7 +79,7 @@ func (p *Process) findInMaps(addr, time uint64, under *maps.Map) (f *Func, liste
 		if _, f, ok := m.funcs.Find(addr); ok && p.admits(addr, f.Placed, under) {
 			if f.disputed && !m.warned {
 				m.warned = true
-				p.tracker.Warn(Doubtful, m.dso.Path, errors.New("it lists several functions at a sampled address and has no times, so the last was taken; a jitdump, recorded with -k mono, tells them apart"))
+				p.tracker.Warn(miss.WarnJIT, m.dso.Path, errors.New("it lists several functions at a sampled address and has no times, so the last was taken; a jitdump, recorded with -k mono, tells them apart"))
 			}
 			return f, true
 		}
@@ -115,7 +116,7 @@ func (m *perfMap) read() {
 		if err != nil {
 			if !errors.Is(err, io.EOF) {
 				m.reader = nil
-				m.file.tracker.Warn(Damaged, m.dso.Path, err)
+				m.file.tracker.Warn(miss.WarnDamage, m.dso.Path, err)
 			}
 			break
 		}
@@ -139,7 +140,7 @@ func (m *perfMap) add(e perfmap.Entry) {
 	if e.Size == 0 {
 		return
 	}
-	f := &Func{Placed: m.file.tracker.newPlaced(maps.Map{Start: e.Addr, Size: e.Size, DSO: m.dso}, e.Name)}
+	f := &Func{Placed: m.file.tracker.newPlaced(&maps.Map{Start: e.Addr, Size: e.Size, DSO: m.dso}, e.Name)}
 	r := interval.Sized(e.Addr, e.Size)
 	for _, old := range m.funcs.Overlapping(r) {
 		f.disputed = f.disputed || old.disputed || old.Name != f.Name
@@ -162,7 +163,7 @@ func (m *perfMap) add(e perfmap.Entry) {
 func (m *perfMap) finish() {
 	t := m.file.tracker
 	if m.err != nil && !errors.Is(m.err, fs.ErrNotExist) {
-		t.Warn(Doubtful, m.dso.Path, m.err)
+		t.Warn(miss.WarnJIT, m.dso.Path, m.err)
 	}
 	if m.reader == nil {
 		return
@@ -178,7 +179,7 @@ func (m *perfMap) finish() {
 		problems = append(problems, fmt.Sprintf("only its first %d MiB were read", maxMapSize>>20))
 	}
 	if len(problems) > 0 {
-		t.Warn(Damaged, m.dso.Path, errors.New(strings.Join(problems, "; ")))
+		t.Warn(miss.WarnDamage, m.dso.Path, errors.New(strings.Join(problems, "; ")))
 	}
 	if !t.Live {
 		m.reader = nil

@@ -164,7 +164,7 @@ func (p *Process) HasDump() bool {
 
 // Untimed reports whether p has a jitdump whose functions never become
 // overlays, because its clock is not the recording's. They may be anywhere,
-// even in a file's map, and only FindDump finds them.
+// even in a file's map, and only Resolve finds them.
 func (p *Process) Untimed() bool {
 	if !p.marked() {
 		return false

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
 
 // Config configures a [Tracker].
@@ -25,18 +26,11 @@ type Config struct {
 	// Survey, if set, reads ahead through the whole recording. It is called
 	// at most once, and may return nil.
 	Survey func() *Survey
-	// Warn is told of trouble with the file at path.
-	Warn func(kind Trouble, path string, err error)
+	// Warn is told of trouble with a file: WarnDamage if part of it cannot be
+	// read, WarnJIT if names are missing or rest on a guess. It may be told
+	// the same twice; see [miss.Once].
+	Warn miss.Warn
 }
-
-// Trouble is the sort of a warning.
-type Trouble int
-
-// The sorts of warning.
-const (
-	Damaged  Trouble = iota // part of a file cannot be read
-	Doubtful                // names are missing, or rest on a guess
-)
 
 // A Tracker follows the JIT code of all the processes of a recording. It
 // serves one goroutine.

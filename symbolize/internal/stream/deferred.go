@@ -1,4 +1,4 @@
-package symbolize
+package stream
 
 import (
 	"slices"
@@ -9,10 +9,11 @@ import (
 // A deferredSource joins samples to their deferred user chains.
 //
 // The kernel can put off walking a user stack until the thread leaves the
-// kernel. The sample then ends in a cookie, and a later record has the frames.
+// kernel. The sample's chain then ends in a cookie, a number for that visit to
+// the kernel, and a later record with the same number has the frames.
 // To keep time order, every record behind such a sample waits with it.
 type deferredSource struct {
-	src  recordSource
+	src  Source
 	live bool
 
 	queue   []heldRecord
@@ -45,10 +46,18 @@ const (
 	maxLiveWait = 1e9
 )
 
-// isDeferred reports whether the call chain of s ends in a cookie.
-func isDeferred(s *perfdata.Sample) bool {
+// IsDeferred reports whether the call chain of s ends in a cookie in place
+// of its user frames. After [Records] with Callers set, they never came.
+func IsDeferred(s *perfdata.Sample) bool {
 	n := len(s.Callchain)
 	return n >= 2 && s.Callchain[n-2] == perfdata.ContextUserDeferred
+}
+
+// newDeferredSource returns the stage that yields first, and then the rest of src.
+func newDeferredSource(first *perfdata.Sample, src Source, live bool) *deferredSource {
+	d := &deferredSource{src: src, live: live, waiting: make(map[int]*deferredRun)}
+	d.hold(first)
+	return d
 }
 
 // Next returns the next record. A sample whose chain never came keeps its cookie.
@@ -58,16 +67,16 @@ func (d *deferredSource) Next() (perfdata.Record, error) {
 			return nil, d.err
 		}
 		rec, err := d.src.Next()
-		if s, ok := rec.(*perfdata.Sample); !ok || !isDeferred(s) {
+		if s, ok := rec.(*perfdata.Sample); !ok || !IsDeferred(s) {
 			return rec, err
 		}
 		d.hold(rec)
 	}
 	head := d.queue[0]
 	for d.mustWait(head) {
-		if rec, err := d.src.Next(); err != nil {
-			d.err = err
-		} else {
+		var rec perfdata.Record
+		rec, d.err = d.src.Next()
+		if d.err == nil {
 			d.hold(rec)
 		}
 	}
@@ -114,15 +123,13 @@ func (d *deferredSource) hold(rec perfdata.Record) {
 		held.size += len(rec.Data)
 	}
 	held.Record = perfdata.Clone(rec)
-	if s, ok := held.Record.(*perfdata.Sample); ok && isDeferred(s) {
+	if s, ok := held.Record.(*perfdata.Sample); ok && IsDeferred(s) {
 		// Another cookie means that the thread has left the kernel since, so
 		// the record for the old one was lost.
 		cookie := s.Callchain[len(s.Callchain)-1]
-		if held.run = d.waiting[s.TID]; held.run == nil || held.run.cookie != cookie {
+		held.run = d.waiting[s.TID]
+		if held.run == nil || held.run.cookie != cookie {
 			held.run = &deferredRun{cookie: cookie}
-		}
-		if d.waiting == nil {
-			d.waiting = make(map[int]*deferredRun)
 		}
 		held.run.last, d.waiting[s.TID] = s, held.run
 	}

@@ -1,4 +1,4 @@
-package symbolize
+package stream
 
 import (
 	"bytes"
@@ -58,7 +58,8 @@ func (t *speTrace) add(aux *perfdata.Auxtrace, written uint64) error {
 		t.decoder = armspe.NewReader(t)
 	} else if last := &t.pieces[len(t.pieces)-1]; p.offset != 0 || last.offset != 0 {
 		padding := last.offset + uint64(last.size) - p.offset
-		if p.gap = padding > uint64(last.zeros); !p.gap {
+		p.gap = padding > uint64(last.zeros)
+		if !p.gap {
 			last.size -= int(padding)
 		}
 	}
@@ -95,13 +96,13 @@ func (t *speTrace) Read(b []byte) (int, error) {
 func (t *speTrace) advance(clock *perfdata.TimeConv) error {
 	for {
 		rec, err := t.decoder.Next()
-		t.next, t.cut = rec, err != nil && errors.Is(err, io.ErrUnexpectedEOF)
+		t.next, t.cut = rec, errors.Is(err, io.ErrUnexpectedEOF)
 		switch {
 		case err == nil && rec.Has&armspe.HasPC != 0:
 			t.place(clock)
 			return nil
 		case err == nil:
-		case !errors.Is(err, io.EOF) && !t.cut:
+		case err != io.EOF && !t.cut:
 			return err
 		case len(t.pieces) == 1:
 			return nil

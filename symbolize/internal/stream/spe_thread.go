@@ -1,10 +1,11 @@
-package symbolize
+package stream
 
 import (
 	"errors"
 
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/perfdata/armspe"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
 
 // speThreads tells which thread an SPE record belongs to.
@@ -46,11 +47,11 @@ var errZeroContext = errors.New("the SPE trace has CONTEXT packets that hold 0, 
 
 // assign sets the thread of s, whose trace buffer belongs to bufferTID. A PID
 // of -1 leaves the process to be found from the thread.
-func (t *speThreads) assign(s *speSample, bufferTID int, w *warner) {
-	op := &s.spe
+func (t *speThreads) assign(s *SPESample, bufferTID int, warn miss.Warn) {
+	op := &s.Op
 	if op.Has&armspe.HasContext != 0 && op.Context == 0 && !t.warned {
 		t.warned = true
-		w.add(WarnTrace, "", errZeroContext)
+		warn(miss.WarnTrace, "", errZeroContext)
 	}
 	on, switched := t.running[s.CPU]
 	// The last switch says nothing of a record that is late or has no time. The

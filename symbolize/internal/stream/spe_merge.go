@@ -1,4 +1,4 @@
-package symbolize
+package stream
 
 import (
 	"cmp"
@@ -10,7 +10,18 @@ import (
 
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/perfdata/armspe"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
+
+// An SPESample is an operation that Arm's Statistical Profiling Extension
+// sampled. Of the embedded Sample, only the header, IP and Period are set.
+type SPESample struct {
+	perfdata.Sample
+	Op armspe.Record
+	// SourceName is the name of Op.Source on the CPU that ran the operation.
+	// It is empty if the record has no source.
+	SourceName string
+}
 
 // An speSource adds the records of Arm SPE traces to the others, by time.
 //
@@ -19,15 +30,10 @@ import (
 // has its traces collected first. On a stream the other records wait until each
 // trace has caught up with them, or until too many wait.
 type speSource struct {
-	r       *Reader
-	reopen  opener // nil for a stream
-	maxHeld int
+	*input
 
-	kind     perfdata.AuxtraceKind
-	clock    perfdata.TimeConv
 	units    speUnits
 	threads  speThreads
-	store    traceStore
 	traces   map[int]*speTrace // by the number of their buffer
 	ready    speHeap           // the traces whose next record is decoded
 	complete bool              // no more trace bytes will come
@@ -36,10 +42,10 @@ type speSource struct {
 	held     []waitingRecord // from held[first] on
 	first    int
 	heldSize int
-	borrowed bool  // the last of held is still in the memory of r.data
+	borrowed bool  // the last of held is still in the memory of data
 	err      error // what follows held
 
-	sample speSample
+	sample SPESample
 	now    uint64 // the time of the last other record given out
 	late   int64
 }
@@ -54,50 +60,16 @@ const (
 	maxTraces    = 1 << 14
 )
 
-func (m *speSource) init(r *Reader, reopen opener) recordSource {
-	*m = speSource{r: r, reopen: reopen, maxHeld: maxHeldBytes, store: traceStore{room: maxTraceBytes}}
-	return m
-}
-
-// Next returns the next record, which may be an *speSample.
-func (m *speSource) Next() (perfdata.Record, error) {
-	if m.traces != nil {
-		return m.merge()
-	}
-	rec, err := m.r.data.Next()
-	switch rec := rec.(type) {
-	case *perfdata.TimeConv:
-		m.clock = *rec
-	case *perfdata.AuxtraceInfo:
-		if m.kind = rec.Kind; m.kind == perfdata.AuxtraceArmSPE {
-			err = m.start(rec)
-		}
-	case *perfdata.Auxtrace:
-		name := cmp.Or(traceNames[m.kind], "hardware")
-		m.r.warner.add(WarnTrace, "", fmt.Errorf("the %s trace is not decoded; perf inject --itrace can turn it into samples", name))
-	}
-	return rec, err
-}
-
-var traceNames = map[perfdata.AuxtraceKind]string{
-	perfdata.AuxtraceIntelPT:    "Intel PT",
-	perfdata.AuxtraceIntelBTS:   "Intel BTS",
-	perfdata.AuxtraceCoreSight:  "CoreSight",
-	perfdata.AuxtraceS390CPUMSF: "s390 CPUMSF",
-	perfdata.AuxtraceHisiPTT:    "HiSilicon PTT",
-}
-
 // start begins the merge, and collects the traces if it can.
 func (m *speSource) start(info *perfdata.AuxtraceInfo) error {
-	if len(m.r.Info().Events) == 0 {
+	if len(m.data.Info().Events) == 0 {
 		return errors.New("symbolize: the SPE trace belongs to no event")
 	}
-	m.units = parseSPEInfo(info.Priv, m.r.Info())
-	m.traces, m.threads.running = make(map[int]*speTrace), make(map[int]turn)
-	if m.reopen == nil {
+	m.units = parseSPEInfo(info.Priv, m.data.Info())
+	if m.Reopen == nil {
 		return nil
 	}
-	data, err := m.reopen(&perfdata.Options{FileOrder: true})
+	data, err := m.Reopen(&perfdata.Options{FileOrder: true})
 	if err != nil {
 		return err
 	}
@@ -108,7 +80,7 @@ func (m *speSource) start(info *perfdata.AuxtraceInfo) error {
 			break // the main reading reports it
 		}
 		latest = max(latest, rec.Header().Time)
-		if err := cmp.Or(m.r.ctx.Err(), m.takeTrace(rec, latest)); err != nil {
+		if err := cmp.Or(m.ctx.Err(), m.takeTrace(rec, latest)); err != nil {
 			return err
 		}
 	}
@@ -167,7 +139,8 @@ func (m *speSource) flushTraces() error {
 	return nil
 }
 
-func (m *speSource) merge() (perfdata.Record, error) {
+// Next returns the earliest of the records and the traces' operations.
+func (m *speSource) Next() (perfdata.Record, error) {
 	for {
 		// Only the next of the other records shows that none is due first.
 		if m.first == len(m.held) && m.err == nil {
@@ -207,7 +180,7 @@ func (m *speSource) merge() (perfdata.Record, error) {
 
 // read takes in one more record of the input.
 func (m *speSource) read() error {
-	if err := m.r.ctx.Err(); err != nil {
+	if err := m.ctx.Err(); err != nil {
 		return err
 	}
 	if m.borrowed && m.first < len(m.held) {
@@ -215,7 +188,7 @@ func (m *speSource) read() error {
 		last.Record = perfdata.Clone(last.Record)
 	}
 	m.borrowed = false
-	rec, err := m.r.data.Next()
+	rec, err := m.data.Next()
 	if err != nil {
 		m.err = err
 		return nil
@@ -231,7 +204,7 @@ func (m *speSource) read() error {
 	case *perfdata.Aux:
 		const truncated = 1 // PERF_AUX_FLAG_TRUNCATED
 		if rec.Flags&truncated != 0 {
-			m.r.warner.add(WarnLost, "", errTraceTruncated)
+			m.Warn(miss.WarnLost, "", errTraceTruncated)
 		}
 	}
 	if 2*m.first >= len(m.held) {
@@ -240,7 +213,7 @@ func (m *speSource) read() error {
 		m.held, m.first = m.held[:n], 0
 	}
 	const overhead = 200 // about what decoding adds to a record
-	size := overhead + len(m.r.data.Raw())
+	size := overhead + len(m.data.Raw())
 	m.held, m.heldSize, m.borrowed = append(m.held, waitingRecord{rec, size}), m.heldSize+size, true
 	return nil
 }
@@ -261,9 +234,9 @@ func (m *speSource) release() perfdata.Record {
 // decoded gives out the earliest record of the traces.
 func (m *speSource) decoded() (perfdata.Record, error) {
 	t, s := m.ready[0], &m.sample
-	s.spe = SPE{Record: *t.next}
+	s.Op, s.SourceName, s.IP = *t.next, "", t.next.PC
 	if t.next.Has&armspe.HasSource != 0 {
-		s.spe.SourceName = t.next.Source.Name(t.unit.midr)
+		s.SourceName = t.next.Source.Name(t.unit.midr)
 	}
 	s.Event, s.CPU, s.Time, s.Mode, s.Period = t.unit.event, t.cpu, t.time, perfdata.ModeUser, 1
 	if t.next.EL != 0 {
@@ -272,7 +245,7 @@ func (m *speSource) decoded() (perfdata.Record, error) {
 	if attr := &s.Event.Attr; attr.Flags&perfdata.AttrFreq == 0 {
 		s.Period = max(1, attr.SamplePeriod)
 	}
-	m.threads.assign(s, t.tid, &m.r.warner)
+	m.threads.assign(s, t.tid, m.Warn)
 	if s.Time != 0 && s.Time < m.now {
 		m.late++
 	}
@@ -294,16 +267,15 @@ func (m *speSource) finish() {
 	for _, t := range m.traces {
 		damaged, untimed = damaged+t.damaged(), untimed+t.untimed
 	}
-	w := &m.r.warner
 	// A cut recording has a warning of its own, and is likely to cut a record.
-	if damaged > 0 && (errors.Is(m.err, io.EOF) || damaged > 1) {
-		w.add(WarnDamage, "", fmt.Errorf("%d SPE records are cut or damaged", damaged))
+	if damaged > 0 && (m.err == io.EOF || damaged > 1) {
+		m.Warn(miss.WarnDamage, "", fmt.Errorf("%d SPE records are cut or damaged", damaged))
 	}
 	if untimed > 0 {
-		w.add(WarnTrace, "", fmt.Errorf("%d SPE records have no time, so they are named from mappings that may have changed since; record with ts_enable=1", untimed))
+		m.Warn(miss.WarnTrace, "", fmt.Errorf("%d SPE records have no time, so they are named from mappings that may have changed since; record with ts_enable=1", untimed))
 	}
 	if m.late > 0 {
-		w.add(WarnOrder, "", fmt.Errorf("%d SPE records came too late to be put in time order, so their names may be wrong; save the stream and read the file", m.late))
+		m.Warn(miss.WarnOrder, "", fmt.Errorf("%d SPE records came too late to be put in time order, so their names may be wrong; save the stream and read the file", m.late))
 	}
 }
 

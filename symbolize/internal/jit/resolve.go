@@ -1,0 +1,120 @@
+package jit
+
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
+)
+
+// An Ask qualifies a question to [Process.Resolve].
+type Ask uint8
+
+const (
+	// Unnamed says that the file mapped at the address has no name for it, so
+	// perf maps and late loads may fill in.
+	Unnamed Ask = 1 << iota
+	// CodeOnly asks only the sources that hold code, which are the jitdumps.
+	CodeOnly
+)
+
+// Resolve returns the JIT function at an address of p at a time, to which p must
+// have been advanced. under is the map that the address space has there, or nil.
+//
+//   - An overlay names itself: the function's Map is under.
+//   - In anonymous or unmapped memory the jitdumps win, and the perf maps fill
+//     in what they lack.
+//   - In a file's map only an untimed jitdump wins, as its overlays would have.
+//     With [Unnamed], all sources are asked as in anonymous memory.
+//
+// With no function, the reason is NoJITFile, NoJITSymbol or JITClock, or 0 if
+// the address is left to its file. Only [CodeOnly] reports JITClock in a file's
+// map too, since the code there is then in doubt.
+//
+// Resolve reads files and fills caches, so it is for the Tracker's goroutine.
+func (p *Process) Resolve(addr, time uint64, under *maps.Map, ask Ask) (*Func, miss.Reason) {
+	if under != nil && under.DSO.Kind == maps.JIT {
+		if d := p.dumpOf(under.DSO); d != nil {
+			return d.overlaid(under), 0
+		}
+		return nil, miss.NoJITSymbol // of the program before an exec
+	}
+	inFile := under != nil && under.DSO.Kind != maps.Anon
+	fileFirst := inFile && ask&Unnamed == 0
+	if fileFirst && !p.Untimed() {
+		return nil, 0
+	}
+	f, reason := p.findInDumps(addr, time, under)
+	if f == nil && reason != miss.JITClock && !fileFirst && ask&CodeOnly == 0 {
+		var listed bool
+		f, listed = p.findInMaps(addr, time, under)
+		if listed {
+			reason = miss.NoJITSymbol
+		}
+	}
+	if f != nil || inFile && (reason != miss.JITClock || ask&CodeOnly == 0) {
+		return f, 0
+	}
+	return nil, reason
+}
+
+func (p *Process) dumpOf(dso *maps.DSO) *dump {
+	for _, d := range p.dumps {
+		if d.dso == dso {
+			return d
+		}
+	}
+	for _, in := range p.inherited {
+		if in.dso == dso {
+			return in.dump
+		}
+	}
+	return nil
+}
+
+// findInDumps asks the jitdumps about an address that no overlay holds.
+func (p *Process) findInDumps(addr, time uint64, under *maps.Map) (*Func, miss.Reason) {
+	reason := miss.NoJITFile
+	for d, until := range p.allDumps {
+		reason = miss.NoJITSymbol
+		f, ambiguous := d.find(p, addr, time, until)
+		if ambiguous && p.admits(addr, nil, under) {
+			return nil, miss.JITClock
+		}
+		if f != nil && p.admits(addr, f.Placed, under) {
+			return f, 0
+		}
+	}
+	return nil, reason
+}
+
+// admits reports whether f, which no replay vouches for, can be the code at
+// addr. In a file's map it can only if it lies wholly inside, and if nothing
+// else was there before the file.
+func (p *Process) admits(addr uint64, f *Placed, under *maps.Map) bool {
+	if under == nil || under.DSO.Kind == maps.Anon {
+		return true
+	}
+	if _, _, ok := p.retired.Find(addr); ok {
+		return false
+	}
+	return f == nil || f.Map.Start >= under.Start && f.Map.Size <= under.Size-(f.Map.Start-under.Start)
+}
+
+// Flags says how to make the common runtimes describe their code.
+const Flags = "node --perf-prof, python -X perf_jit, DOTNET_PerfMapEnabled=1, " +
+	"java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, ENABLE_JITPROFILING=1 (Julia), " +
+	"erl +JPperf true, php -d opcache.jit_debug=32"
+
+// ClockAdvice explains [miss.JITClock].
+const ClockAdvice = "several JIT functions held the same address, and the jitdump's clock is not the recording's; record with -k mono"
+
+// HasFiles reports whether p or an ancestor mapped a jitdump, or p has a perf
+// map. If one cannot be read, a warning says so.
+func (p *Process) HasFiles(time uint64) bool {
+	own := p.ownMap()
+	return p.marked() || own.refresh(time) || !errors.Is(own.err, fs.ErrNotExist)
+}
+
+func (p *Process) marked() bool { return len(p.dumps)+len(p.inherited) > 0 }
