@@ -86,40 +86,42 @@ func (f *file) abbrevTable(off uint64, form format) *abbrevTable {
 	list, fields := f.d.abbrevs[:0], f.d.fields[:0]
 	c := f.abbrev.from(off)
 	f.d.spend(&c, 0)
-	for c.more() {
-		a := abbrev{code: c.uleb(), first: uint32(len(fields))}
+	for c.More() {
+		a := abbrev{code: c.ULEB(), first: uint32(len(fields))}
 		if a.code == 0 {
 			break
 		}
-		a.tag, a.children = clamp16(c.uleb()), c.u8() != 0
+		a.tag, a.children = clamp16(c.ULEB()), c.Byte() != 0
 		for {
-			name, fl := c.uleb(), field{form: clamp16(c.uleb())}
+			name, fl := c.ULEB(), field{form: clamp16(c.ULEB())}
 			if name == 0 && fl.form == 0 {
 				break
 			}
 			if fl.form == formImplicitConst {
-				fl.implicit = clamp32(uint64(c.sleb()))
+				fl.implicit = clamp32(uint64(c.SLEB()))
 			}
 			if name < uint64(len(attrs)) {
 				fl.attr = attrs[name]
 			}
-			if fl.size = form.size(fl.form); fl.size == variable || a.size == variable {
+			fl.size = form.size(fl.form)
+			if fl.size == variable || a.size == variable {
 				a.size = variable
 			} else {
 				a.size += int16(fl.size)
 			}
 			a.has |= 1 << fl.attr
-			if fields, a.count = append(fields, fl), a.count+1; a.count > maxFields {
-				c.fail("an abbreviation is above the limit of %d attributes", maxFields)
+			fields, a.count = append(fields, fl), a.count+1
+			if a.count > maxFields {
+				c.Fail("an abbreviation is above the limit of %d attributes", maxFields)
 			}
 		}
 		list = append(list, a)
 	}
-	f.d.spend(&c, c.pos)
+	f.d.spend(&c, c.Pos)
 	f.d.abbrevs, f.d.fields = list, fields
 
-	t := &abbrevTable{err: c.err}
-	if c.err == nil {
+	t := &abbrevTable{err: c.Err}
+	if c.Err == nil {
 		t.list, t.fields = slices.Clone(list), slices.Clone(fields)
 		slices.SortFunc(t.list, func(a, b abbrev) int { return compareCode(a, b.code) })
 	}
@@ -136,7 +138,7 @@ func compareCode(a abbrev, code uint64) int { return cmp.Compare(a.code, code) }
 // next reads the code that starts an entry and returns its layout. It returns
 // nil for the entry that ends a list of children, and with an error.
 func (t *abbrevTable) next(c *cursor) *abbrev {
-	code := c.uleb()
+	code := c.ULEB()
 	if i := code - 1; i < uint64(len(t.list)) && t.list[i].code == code {
 		return &t.list[i]
 	}
@@ -146,6 +148,6 @@ func (t *abbrevTable) next(c *cursor) *abbrev {
 	if i, ok := slices.BinarySearchFunc(t.list, code, compareCode); ok {
 		return &t.list[i]
 	}
-	c.fail("unknown abbreviation code %d", code)
+	c.Fail("unknown abbreviation code %d", code)
 	return nil
 }

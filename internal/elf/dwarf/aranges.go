@@ -24,21 +24,20 @@ func (d *Data) unitFor(addr uint64) (*unit, error) {
 func (d *Data) readAranges() {
 	s := d.section(d.elf, ".debug_aranges")
 	var ranges []interval
-	for all := s.from(0); all.more(); {
-		start := all.pos
-		length, offsetSize := all.length()
-		c := all
-		all.skip(length)
-		c.b = c.b[:all.pos]
-		version, off, addrSize, segmentSize := c.uint(2), c.uint(offsetSize), c.u8(), c.u8()
-		if all.err != nil || version != 2 || addrSize != 4 && addrSize != 8 || segmentSize != 0 {
+	for all := s.from(0); all.More(); {
+		start := all.Pos
+		length, offsetSize := all.Length()
+		c := all.Sub(length)
+		version, off, addrSize, segmentSize := c.Uint(2), c.Uint(offsetSize), c.Byte(), c.Byte()
+		if all.Err != nil || version != 2 || addrSize != 4 && addrSize != 8 || segmentSize != 0 {
 			continue
 		}
 		pair := 2 * int(addrSize)
-		c.skip(uint64((pair - (c.pos-start)%pair) % pair))
+		c.Skip(uint64((pair - (c.Pos-start)%pair) % pair))
 		before := len(ranges)
-		for c.more() {
-			if lo, size := c.uint(addrSize), c.uint(addrSize); d.isCode(lo, lo+size) {
+		for c.More() {
+			lo, size := c.Uint(addrSize), c.Uint(addrSize)
+			if d.isCode(lo, lo+size) {
 				ranges = append(ranges, interval{lo, lo + size, int32(len(d.listed))})
 			}
 		}
@@ -66,9 +65,9 @@ func (d *Data) scanUnits() {
 		switch {
 		case err != nil || r.tag != tagCompileUnit && r.tag != tagSkeletonUnit:
 		case r.get(attrRanges).present() || r.get(attrHighPC).present():
-			c := cursor{section: d.main.info.name, base: u.off}
+			c := cursor{Section: d.main.info.name, Base: u.off}
 			ranges = u.appendRanges(ranges, &c, &r.entry, int32(i))
-			err = c.err
+			err = c.Err
 		default:
 			// The files of perf inject, and DWARF 2 for code in several
 			// sections, tell their addresses only in the line table.

@@ -141,11 +141,8 @@ func (d *Data) readAlt(e *elffile.File, checksum []byte) (*file, error) {
 
 // supplementary reads .debug_sup, DWARF 5's form of .gnu_debugaltlink.
 func supplementary(e *elffile.File) (name, checksum []byte) {
-	c := cursor{b: e.Link(".debug_sup")}
-	c.skip(3) // the version, and which of the two files this is
-	name = c.cstring()
-	size := c.uleb()
-	start := c.pos
-	c.skip(size)
-	return name, c.b[start:c.pos]
+	c := cursor{Data: e.Link(".debug_sup")}
+	c.Skip(3) // the version, and which of the two files this is
+	name = c.CString()
+	return name, c.Bytes(c.ULEB())
 }

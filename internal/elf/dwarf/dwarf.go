@@ -108,7 +108,8 @@ func (d *Data) appendLines(dst []srcline.Line, addr uint64) ([]srcline.Line, err
 		fn := scopes.function(i)
 		l.Func, l.Mangled, l.StartLine = fn.name.shown, fn.name.linkage, int(fn.line)
 		dst, err = append(dst, l), cmp.Or(err, fn.err)
-		if pos, i = scopes.list[i].call, scopes.list[i].parent; i < 0 {
+		pos, i = scopes.list[i].call, scopes.list[i].parent
+		if i < 0 {
 			return dst, err
 		}
 	}
@@ -191,8 +192,9 @@ var errBudget = errors.New("the decoded tables are above the limit for a file of
 
 // spend charges n bytes of decoding to the budget, and fails c if it is used up.
 func (d *Data) spend(c *cursor, n int) {
-	if d.budget -= int64(n); d.budget < 0 {
-		c.fail("%w", errBudget)
+	d.budget -= int64(n)
+	if d.budget < 0 {
+		c.Fail("%w", errBudget)
 	}
 }
 

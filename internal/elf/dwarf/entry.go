@@ -35,7 +35,7 @@ func (u *unit) readEntry(c *cursor, a *abbrev, e *entry) {
 	for _, f := range u.abbrevs.fields[a.first:][:a.count] {
 		switch {
 		case f.size > 0:
-			e.values[f.attr] = value{c.uint(uint8(f.size)), f.form}
+			e.values[f.attr] = value{c.Uint(uint8(f.size)), f.form}
 		case f.size == 0:
 			e.values[f.attr] = value{uint64(f.implicit), f.form}
 		default:
@@ -48,7 +48,7 @@ func (u *unit) readEntry(c *cursor, a *abbrev, e *entry) {
 // nearly all.
 func (u *unit) skipEntry(c *cursor, a *abbrev) {
 	if a.size != variable {
-		c.skip(uint64(a.size))
+		c.Skip(uint64(a.size))
 		return
 	}
 	var n uint64
@@ -57,41 +57,41 @@ func (u *unit) skipEntry(c *cursor, a *abbrev) {
 			n += uint64(f.size)
 			continue
 		}
-		c.skip(n)
+		c.Skip(n)
 		n = 0
 		u.readValue(c, f.form)
 	}
-	c.skip(n)
+	c.Skip(n)
 }
 
 func (f format) readValue(c *cursor, form uint16) value {
 	if form == formIndirect {
-		form = clamp16(c.uleb())
+		form = clamp16(c.ULEB())
 	}
 	v := value{form: form}
 	switch form {
 	case formUdata, formRefUdata, formStrx, formAddrx, formLoclistx, formRnglistx, formGNUAddrIndex, formGNUStrIndex:
-		v.n = c.uleb()
+		v.n = c.ULEB()
 	case formSdata:
-		v.n = uint64(c.sleb())
+		v.n = uint64(c.SLEB())
 	case formString:
-		v.n = uint64(c.pos)
-		c.cstring()
+		v.n = uint64(c.Pos)
+		c.CString()
 	case formExprloc, formBlock:
-		c.skip(c.uleb())
+		c.Skip(c.ULEB())
 	case formBlock1:
-		c.skip(c.uint(1))
+		c.Skip(c.Uint(1))
 	case formBlock2:
-		c.skip(c.uint(2))
+		c.Skip(c.Uint(2))
 	case formBlock4:
-		c.skip(c.uint(4))
+		c.Skip(c.Uint(4))
 	case formData16:
-		c.skip(16)
+		c.Skip(16)
 	default:
 		if size := f.size(form); size != variable {
-			v.n = c.uint(uint8(size))
+			v.n = c.Uint(uint8(size))
 		} else {
-			c.fail("unknown form %#x", form)
+			c.Fail("unknown form %#x", form)
 		}
 	}
 	return v
@@ -117,9 +117,9 @@ func (u *unit) string(v value, in []byte) ([]byte, error) {
 		return alt.str.cstring(v.n)
 	case formStrx, formStrx1, formStrx2, formStrx3, formStrx4, formGNUStrIndex:
 		c := f.strOffsets.piece(u.strOffsetsBase+v.n*uint64(u.offsetSize), 8)
-		off := c.uint(u.offsetSize)
-		if c.err != nil {
-			return nil, c.err
+		off := c.Uint(u.offsetSize)
+		if c.Err != nil {
+			return nil, c.Err
 		}
 		return f.str.cstring(off)
 	}
@@ -140,8 +140,8 @@ func (u *unit) address(c *cursor, v value) (uint64, bool) {
 // indexedAddress reads .debug_addr on behalf of c, which gets any error.
 func (u *unit) indexedAddress(c *cursor, i uint64) uint64 {
 	table := u.file.d.main.addr.from(u.addrBase + i*uint64(u.addrSize))
-	addr := table.uint(u.addrSize)
-	c.adopt(table.err)
+	addr := table.Uint(u.addrSize)
+	c.Adopt(table.Err)
 	return addr
 }
 

@@ -25,6 +25,8 @@ type file struct {
 	origins map[uint64]*function // by offset in info
 }
 
+type cursor = elffile.Cursor
+
 // A section is the part [base, base+limit) of an ELF section.
 type section struct {
 	name        string
@@ -70,16 +72,16 @@ func (s *section) size() (uint64, error) {
 // piece returns a cursor for the n bytes at off, or for fewer if the section
 // ends first. A large section is not read as a whole.
 func (s *section) piece(off, n uint64) cursor {
-	c := cursor{section: s.name, base: s.base + off, bigEndian: s.bigEndian}
+	c := cursor{Section: s.name, Base: s.base + off, BigEndian: s.bigEndian}
 	switch {
 	case s.c == nil:
-		c.fail("the section is missing")
+		c.Fail("the section is missing")
 	case off > s.limit:
-		c.fail("beyond the unit's part of the section")
+		c.Fail("beyond the unit's part of the section")
 	default:
-		b, err := s.c.Range(c.base, min(n, s.limit-off))
-		c.b = b
-		c.adopt(err)
+		b, err := s.c.Range(c.Base, min(n, s.limit-off))
+		c.Data = b
+		c.Adopt(err)
 	}
 	return c
 }
@@ -97,15 +99,15 @@ func (s *section) from(off uint64) cursor {
 func (s *section) cstring(off uint64) ([]byte, error) {
 	for n := uint64(256); ; n *= 16 {
 		c := s.piece(off, n)
-		if i := bytes.IndexByte(c.b, 0); i >= 0 {
-			return c.b[:i], nil
+		if i := bytes.IndexByte(c.Data, 0); i >= 0 {
+			return c.Data[:i], nil
 		}
-		if uint64(len(c.b)) < n {
-			c.overrun()
-			return nil, c.err
+		if uint64(len(c.Data)) < n {
+			c.Overrun()
+			return nil, c.Err
 		}
 		if n >= elffile.MaxName {
-			return c.b, nil
+			return c.Data, nil
 		}
 	}
 }
@@ -116,11 +118,13 @@ func (f *file) walk() bool {
 		return false
 	}
 	size, err := f.info.size()
-	if f.walkErr = err; f.next >= size {
+	f.walkErr = err
+	if f.next >= size {
 		return false
 	}
 	u, err := f.readUnitHeader(f.next, size)
-	if f.walkErr = err; err != nil {
+	f.walkErr = err
+	if err != nil {
 		return false
 	}
 	f.units, f.next = append(f.units, u), u.off+u.size

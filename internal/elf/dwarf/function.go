@@ -38,8 +38,8 @@ func (u *unit) readFunction(pos uint64, hops int) *function {
 	if a := u.abbrevs.next(&c); a != nil {
 		u.readEntry(&c, a, &e)
 	}
-	if c.err != nil {
-		return &function{name: noName, err: c.err}
+	if c.Err != nil {
+		return &function{name: noName, err: c.Err}
 	}
 
 	linkage, plain, line := e.get(attrLinkageName), e.get(attrName), e.get(attrDeclLine)
@@ -55,7 +55,7 @@ func (u *unit) readFunction(pos uint64, hops int) *function {
 		fn.line = clamp32(line.n)
 	}
 	if linkage.present() || plain.present() && !fn.isLinkage {
-		b, err := u.string(cmp.Or(linkage, plain), c.b)
+		b, err := u.string(cmp.Or(linkage, plain), c.Data)
 		fn.name, fn.isLinkage, fn.err = u.file.d.intern(b), linkage.present(), cmp.Or(err, fn.err)
 	}
 	u.file.d.held.Add(32)

@@ -61,7 +61,8 @@ func (u *unit) lineTable() *lineTable {
 	u.lines = t
 	r, err := u.readRoot()
 	off := r.get(attrStmtList)
-	if t.err = err; err != nil || !off.present() {
+	t.err = err
+	if err != nil || !off.present() {
 		return t
 	}
 	dir, dirErr := u.string(r.get(attrCompDir), r.bytes)
@@ -69,16 +70,18 @@ func (u *unit) lineTable() *lineTable {
 
 	d := u.file.d
 	c := u.file.line.piece(off.n, 12)
-	length, _ := c.length()
-	if d.spend(&c, 0); c.err == nil {
-		c = u.file.line.piece(off.n, uint64(c.pos)+min(length, math.MaxInt32))
-		d.spend(&c, 4*len(c.b))
+	length, _ := c.Length()
+	d.spend(&c, 0)
+	if c.Err == nil {
+		c = u.file.line.piece(off.n, uint64(c.Pos)+min(length, math.MaxInt32))
+		d.spend(&c, 4*len(c.Data))
 	}
-	if p := t.readHeader(&c); c.err == nil {
+	if p := t.readHeader(&c); c.Err == nil {
 		p.openEnded = r.has&(1<<attrLowPC|1<<attrRanges) == 0
 		t.run(&c, &p)
 	}
-	if t.err = c.err; t.err == nil {
+	t.err = c.Err
+	if t.err == nil {
 		t.err = dirErr
 	}
 
@@ -93,31 +96,32 @@ func (u *unit) lineTable() *lineTable {
 
 func (t *lineTable) readHeader(c *cursor) (p lineProgram) {
 	p.format = t.unit.format
-	_, p.offsetSize = c.length()
-	if p.version = uint16(c.uint(2)); p.version < 2 || p.version > 5 {
-		c.fail("unknown version %d of a line table", p.version)
+	_, p.offsetSize = c.Length()
+	p.version = uint16(c.Uint(2))
+	if p.version < 2 || p.version > 5 {
+		c.Fail("unknown version %d of a line table", p.version)
 	}
 	if p.version >= 5 {
-		c.skip(2) // the sizes of an address and of a segment selector
+		c.Skip(2) // the sizes of an address and of a segment selector
 	}
-	size := c.uint(p.offsetSize)
+	size := c.Uint(p.offsetSize)
 	header := *c
-	c.skip(size)
-	header.b = header.b[:c.pos]
+	c.Skip(size)
+	header.Data = header.Data[:c.Pos]
 
-	p.minLength = uint64(header.u8())
+	p.minLength = uint64(header.Byte())
 	if p.version >= 4 {
-		header.skip(1) // operations per instruction, for VLIW machines
+		header.Skip(1) // operations per instruction, for VLIW machines
 	}
-	header.skip(1) // default_is_stmt
-	p.lineBase, p.lineRange, p.opcodeBase = int8(header.u8()), header.u8(), header.u8()
+	header.Skip(1) // default_is_stmt
+	p.lineBase, p.lineRange, p.opcodeBase = int8(header.Byte()), header.Byte(), header.Byte()
 	if p.lineRange == 0 || p.opcodeBase == 0 {
-		header.fail("the line range or the opcode base is 0")
+		header.Fail("the line range or the opcode base is 0")
 	}
-	p.operands = header.b[header.pos:]
-	header.skip(uint64(p.opcodeBase - 1))
+	p.operands = header.Data[header.Pos:]
+	header.Skip(uint64(p.opcodeBase - 1))
 	t.readFiles(&header, p.format)
-	c.adopt(header.err)
+	c.Adopt(header.Err)
 	return p
 }
 
@@ -146,23 +150,24 @@ func (t *lineTable) run(c *cursor, p *lineProgram) {
 		seq  sequence
 		dead bool // the sequence belongs to a discarded function
 	)
-	for c.more() {
-		switch op := c.u8(); {
+	for c.More() {
+		switch op := c.Byte(); {
 		case op >= p.opcodeBase:
 			op -= p.opcodeBase
 			addr += uint64(op/p.lineRange) * p.minLength
 			pos.line += uint32(int32(p.lineBase) + int32(op%p.lineRange))
 		case op == lnsCopy:
 		case op == lnsExtended:
-			size := c.uleb()
+			size := c.ULEB()
 			operands := *c
-			c.skip(size)
-			switch op := operands.u8(); {
+			c.Skip(size)
+			switch op := operands.Byte(); {
 			case op == lneSetAddress && (size == 5 || size == 9):
-				addr = operands.uint(uint8(size - 1))
+				addr = operands.Uint(uint8(size - 1))
 				dead = dead || !d.isCode(addr, addr+1)
 			case op == lneEndSequence:
-				if seq.hi, seq.end = addr, len(rows); dead || !t.endSequence(seq, rows, p) {
+				seq.hi, seq.end = addr, len(rows)
+				if dead || !t.endSequence(seq, rows, p) {
 					rows = rows[:seq.first]
 				}
 				addr, pos, seq, dead = 0, position{file: 1, line: 1}, sequence{first: len(rows)}, false
@@ -194,20 +199,20 @@ func (t *lineTable) run(c *cursor, p *lineProgram) {
 func (p *lineProgram) step(c *cursor, op uint8, addr *uint64, pos *position) {
 	switch op {
 	case lnsAdvancePC:
-		*addr += c.uleb() * p.minLength
+		*addr += c.ULEB() * p.minLength
 	case lnsAdvanceLine:
-		pos.line += uint32(c.sleb())
+		pos.line += uint32(c.SLEB())
 	case lnsSetFile:
-		pos.file = clamp32(c.uleb())
+		pos.file = clamp32(c.ULEB())
 	case lnsSetColumn:
-		pos.column = clamp32(c.uleb())
+		pos.column = clamp32(c.ULEB())
 	case lnsConstAddPC:
 		*addr += uint64((255-p.opcodeBase)/p.lineRange) * p.minLength
 	case lnsFixedAdvancePC:
-		*addr += c.uint(2)
+		*addr += c.Uint(2)
 	default:
 		for range p.operands[op-1] {
-			c.uleb()
+			c.ULEB()
 		}
 	}
 }

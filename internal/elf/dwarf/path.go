@@ -26,24 +26,25 @@ type sourceFile struct {
 func (t *fileTable) memSize() int { return len(t.header) + 40*(cap(t.dirs)+cap(t.files)) }
 
 func (t *fileTable) readFiles(c *cursor, f format) {
-	t.header = c.b
+	t.header = c.Data
 	if t.unit.file.line.c != nil && t.unit.file.line.c.Paged() {
-		t.header = bytes.Clone(c.b) // let go of the program
+		t.header = bytes.Clone(c.Data) // let go of the program
 	}
-	if t.v5 = f.version >= 5; t.v5 {
+	t.v5 = f.version >= 5
+	if t.v5 {
 		t.dirs = t.readEntries(c, f)
 		t.files = t.readEntries(c, f)
 		return
 	}
 	// Before DWARF 5 both lists count from 1.
 	t.dirs, t.files = make([]sourceFile, 1), make([]sourceFile, 1)
-	for c.more() && c.b[c.pos] != 0 {
+	for c.More() && c.Data[c.Pos] != 0 {
 		t.dirs = append(t.dirs, sourceFile{name: f.readValue(c, formString)})
 	}
-	for c.skip(1); c.more() && c.b[c.pos] != 0; {
-		t.files = append(t.files, sourceFile{name: f.readValue(c, formString), dir: c.uleb()})
-		c.uleb() // modification time
-		c.uleb() // size
+	for c.Skip(1); c.More() && c.Data[c.Pos] != 0; {
+		t.files = append(t.files, sourceFile{name: f.readValue(c, formString), dir: c.ULEB()})
+		c.ULEB() // modification time
+		c.ULEB() // size
 	}
 }
 
@@ -51,16 +52,17 @@ func (t *fileTable) readFiles(c *cursor, f format) {
 func (t *fileTable) readEntries(c *cursor, f format) []sourceFile {
 	const lnctPath, lnctDirectoryIndex = 1, 2
 	type column struct{ content, form uint16 }
-	columns := make([]column, c.u8())
+	columns := make([]column, c.Byte())
 	for i := range columns {
-		columns[i] = column{clamp16(c.uleb()), clamp16(c.uleb())}
+		columns[i] = column{clamp16(c.ULEB()), clamp16(c.ULEB())}
 	}
-	count := c.uleb()
-	if count > uint64(len(c.b)-c.pos) {
-		c.fail("%d files do not fit the header", count)
+	count := c.ULEB()
+	if count > uint64(len(c.Data)-c.Pos) {
+		c.Fail("%d files do not fit the header", count)
 		return nil
 	}
-	if t.unit.file.d.spend(c, int(min(count*uint64(16+len(columns)), 1<<30))); c.err != nil {
+	t.unit.file.d.spend(c, int(min(count*uint64(16+len(columns)), 1<<30)))
+	if c.Err != nil {
 		return nil
 	}
 	list := make([]sourceFile, count)

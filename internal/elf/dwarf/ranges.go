@@ -35,9 +35,9 @@ func (u *unit) appendRanges(dst []interval, c *cursor, e *entry, value int32) []
 			add(lo, hi)
 		}
 	case u.version < 5:
-		c.adopt(u.readRanges(list.n, add))
+		c.Adopt(u.readRanges(list.n, add))
 	default:
-		c.adopt(u.readRnglist(list, add))
+		c.Adopt(u.readRnglist(list, add))
 	}
 	return dst
 }
@@ -48,9 +48,9 @@ func (u *unit) readRanges(off uint64, add func(lo, hi uint64)) error {
 	c := d.main.ranges.from(u.rangesBase + off)
 	selectBase := uint64(1)<<(8*u.addrSize) - 1
 	for base := u.base; ; d.spend(&c, rangeCost) {
-		switch lo, hi := c.uint(u.addrSize), c.uint(u.addrSize); {
+		switch lo, hi := c.Uint(u.addrSize), c.Uint(u.addrSize); {
 		case lo == 0 && hi == 0:
-			return c.err
+			return c.Err
 		case lo == selectBase:
 			base = hi
 		case base+lo >= base: // else the base is that of a discarded function
@@ -64,35 +64,37 @@ func (u *unit) readRnglist(list value, add func(lo, hi uint64)) error {
 	off := list.n
 	if list.form == formRnglistx {
 		c := u.file.rnglists.from(u.rnglistsBase + list.n*uint64(u.offsetSize))
-		if off = u.rnglistsBase + c.uint(u.offsetSize); c.err != nil {
-			return c.err
+		off = u.rnglistsBase + c.Uint(u.offsetSize)
+		if c.Err != nil {
+			return c.Err
 		}
 	}
 	c := u.file.rnglists.from(off)
 	for base := u.base; ; u.file.d.spend(&c, rangeCost) {
-		switch kind := c.u8(); kind {
+		switch kind := c.Byte(); kind {
 		case rleEndOfList:
-			return c.err
+			return c.Err
 		case rleBaseAddressx:
-			base = u.indexedAddress(&c, c.uleb())
+			base = u.indexedAddress(&c, c.ULEB())
 		case rleStartxEndx:
-			add(u.indexedAddress(&c, c.uleb()), u.indexedAddress(&c, c.uleb()))
+			add(u.indexedAddress(&c, c.ULEB()), u.indexedAddress(&c, c.ULEB()))
 		case rleStartxLength:
-			lo := u.indexedAddress(&c, c.uleb())
-			add(lo, lo+c.uleb())
+			lo := u.indexedAddress(&c, c.ULEB())
+			add(lo, lo+c.ULEB())
 		case rleOffsetPair:
-			if lo, hi := base+c.uleb(), base+c.uleb(); lo >= base {
+			lo, hi := base+c.ULEB(), base+c.ULEB()
+			if lo >= base {
 				add(lo, hi)
 			}
 		case rleBaseAddress:
-			base = c.uint(u.addrSize)
+			base = c.Uint(u.addrSize)
 		case rleStartEnd:
-			add(c.uint(u.addrSize), c.uint(u.addrSize))
+			add(c.Uint(u.addrSize), c.Uint(u.addrSize))
 		case rleStartLength:
-			lo := c.uint(u.addrSize)
-			add(lo, lo+c.uleb())
+			lo := c.Uint(u.addrSize)
+			add(lo, lo+c.ULEB())
 		default:
-			c.fail("unknown kind of range %d", kind)
+			c.Fail("unknown kind of range %d", kind)
 		}
 	}
 }

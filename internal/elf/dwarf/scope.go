@@ -44,7 +44,8 @@ func (u *unit) scopeTable() *scopeTable {
 	t := &scopeTable{unit: u}
 	u.scopes = t
 	r, err := u.readRoot()
-	if t.err = err; err != nil {
+	t.err = err
+	if err != nil {
 		return t
 	}
 	if r.get(attrDWOName).present() {
@@ -76,8 +77,8 @@ func (t *scopeTable) read(inC bool) error {
 	stack := make([]int32, 0, 64) // the value of current at each enclosing entry
 	current := int32(-1)
 	c := u.at(uint64(u.headerSize))
-	for c.more() {
-		pos := c.pos
+	for c.More() {
+		pos := c.Pos
 		a := u.abbrevs.next(&c)
 		if a == nil {
 			if n := len(stack); n > 0 {
@@ -107,16 +108,17 @@ func (t *scopeTable) read(inC bool) error {
 			inner, list = int32(len(list)), append(list, s)
 		case a.children && a.has&(1<<attrSibling) != 0 && holdsNoCode(a.tag, inC):
 			u.readEntry(&c, a, &e)
-			if next := e.get(attrSibling); next.form != formRefAddr && next.n > uint64(c.pos) {
-				c.seek(next.n)
+			if next := e.get(attrSibling); next.form != formRefAddr && next.n > uint64(c.Pos) {
+				c.MoveTo(next.n)
 				continue
 			}
 		default:
 			u.skipEntry(&c, a)
 		}
 		if a.children {
-			if stack, current = append(stack, current), inner; len(stack) > maxNesting {
-				c.fail("entries nest deeper than the limit of %d", maxNesting)
+			stack, current = append(stack, current), inner
+			if len(stack) > maxNesting {
+				c.Fail("entries nest deeper than the limit of %d", maxNesting)
 			}
 		}
 	}
@@ -126,7 +128,7 @@ func (t *scopeTable) read(inC bool) error {
 	t.index = d.newIndex(ranges, highestWins) // a child follows its parent
 	t.outer = d.newIndex(slices.DeleteFunc(ranges, func(r interval) bool { return list[r.value].parent >= 0 }), highestWins)
 	d.held.Add(int64(192 + 28*len(list)))
-	return c.err
+	return c.Err
 }
 
 // function returns what scope i is an instance of.

@@ -105,23 +105,25 @@ func (d *Data) readDWP(e *elffile.File) (*pack, error) {
 
 func readPack(c cursor) (*pack, error) {
 	// Version 2 takes four bytes, version 5 two and padding.
-	p := &pack{version: max(c.uint(2), c.uint(2)), rows: make(map[uint64]uint64)}
-	p.columns, p.count = c.uint(4), c.uint(4)
-	slots := c.uint(4)
+	p := &pack{version: max(c.Uint(2), c.Uint(2)), rows: make(map[uint64]uint64)}
+	p.columns, p.count = c.Uint(4), c.Uint(4)
+	slots := c.Uint(4)
 	const maxColumns = 16
 	if p.version != 2 && p.version != 5 || p.columns > maxColumns {
-		c.fail("unknown version %d, or too many columns (%d)", p.version, p.columns)
+		c.Fail("unknown version %d, or too many columns (%d)", p.version, p.columns)
 	}
 	ids := c
-	c.skip(8 * slots)
+	c.Skip(8 * slots)
 	rows := c
-	c.skip(4 * slots)
+	c.Skip(4 * slots)
 	p.table = c
-	if c.skip(4 * p.columns * (1 + 2*p.count)); c.err != nil {
-		return nil, c.err
+	c.Skip(4 * p.columns * (1 + 2*p.count))
+	if c.Err != nil {
+		return nil, c.Err
 	}
 	for range slots {
-		if id, row := ids.uint(8), rows.uint(4); row != 0 && row <= p.count {
+		id, row := ids.Uint(8), rows.Uint(4)
+		if row != 0 && row <= p.count {
 			p.rows[id] = row - 1
 		}
 	}
@@ -137,8 +139,8 @@ func (p *pack) file(id uint64) *file {
 	delete(p.rows, id) // each unit is decoded once
 	cell := func(row, column uint64) uint64 {
 		c := p.table
-		c.skip(4 * (row*p.columns + column))
-		return c.uint(4)
+		c.Skip(4 * (row*p.columns + column))
+		return c.Uint(4)
 	}
 	f := *p.all
 	for column := range p.columns {

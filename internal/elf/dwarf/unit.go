@@ -37,49 +37,51 @@ func (f *file) readUnitHeader(off, sectionSize uint64) (*unit, error) {
 	u := &unit{file: f, off: off}
 	f.d.spend(&c, unitSize)
 	var length uint64
-	length, u.offsetSize = c.length()
-	if length > sectionSize-off-uint64(c.pos) || length > math.MaxInt32 {
-		c.fail("a unit of %d bytes does not fit the section or the limit of 2 GiB", length)
+	length, u.offsetSize = c.Length()
+	if length > sectionSize-off-uint64(c.Pos) || length > math.MaxInt32 {
+		c.Fail("a unit of %d bytes does not fit the section or the limit of 2 GiB", length)
 	}
-	u.size = uint64(c.pos) + length
+	u.size = uint64(c.Pos) + length
 	if length == 0 { // padding
 		u.rootRead, u.rootErr = true, u.errorf("empty")
-		return u, c.err
+		return u, c.Err
 	}
-	switch u.version = uint16(c.uint(2)); u.version {
+	u.version = uint16(c.Uint(2))
+	switch u.version {
 	case 2, 3, 4:
-		u.abbrevOff, u.addrSize = c.uint(u.offsetSize), c.u8()
+		u.abbrevOff, u.addrSize = c.Uint(u.offsetSize), c.Byte()
 	case 5:
-		kind := c.u8()
-		u.addrSize, u.abbrevOff = c.u8(), c.uint(u.offsetSize)
+		kind := c.Byte()
+		u.addrSize, u.abbrevOff = c.Byte(), c.Uint(u.offsetSize)
 		switch kind {
 		case unitSkeleton, unitSplitCompile:
-			u.id = c.uint(8)
+			u.id = c.Uint(8)
 		case unitType, unitSplitType:
-			c.skip(8 + uint64(u.offsetSize))
+			c.Skip(8 + uint64(u.offsetSize))
 		}
 	default:
 		// Its length is known, so the units after it can still be read.
 		u.rootRead, u.rootErr = true, u.errorf("unknown version %d", u.version)
-		return u, c.err
+		return u, c.Err
 	}
 	if u.addrSize != 4 && u.addrSize != 8 {
 		u.rootRead, u.rootErr = true, u.errorf("address size %d is neither 4 nor 8", u.addrSize)
 	}
-	u.headerSize = uint8(c.pos)
-	return u, c.err
+	u.headerSize = uint8(c.Pos)
+	return u, c.Err
 }
 
 // at returns a cursor for all of u, at the position pos from its start.
 func (u *unit) at(pos uint64) cursor {
 	if u.body == nil {
 		c := u.file.info.piece(u.off, u.size)
-		if u.body = &c; u.file.info.c.Paged() {
-			u.file.d.held.Add(int64(len(c.b)))
+		u.body = &c
+		if u.file.info.c.Paged() {
+			u.file.d.held.Add(int64(len(c.Data)))
 		}
 	}
 	c := *u.body
-	c.seek(pos)
+	c.MoveTo(pos)
 	return c
 }
 
@@ -101,7 +103,7 @@ func (u *unit) readRoot() (r root, err error) {
 	}
 	const usualSize = 1024
 	c := u.file.info.piece(u.off, min(u.size, usualSize))
-	c.seek(uint64(u.headerSize))
+	c.MoveTo(uint64(u.headerSize))
 	if !u.tryRoot(&c, &r) && u.size > usualSize && u.abbrevs.err == nil {
 		c = u.at(uint64(u.headerSize))
 		u.tryRoot(&c, &r)
@@ -109,17 +111,17 @@ func (u *unit) readRoot() (r root, err error) {
 	if !u.rootRead {
 		u.setBases(&c, &r)
 	}
-	u.rootRead, u.rootErr = true, c.err
-	return r, c.err
+	u.rootRead, u.rootErr = true, c.Err
+	return r, c.Err
 }
 
 func (u *unit) tryRoot(c *cursor, r *root) bool {
-	c.adopt(u.abbrevs.err)
+	c.Adopt(u.abbrevs.err)
 	if a := u.abbrevs.next(c); a != nil {
-		r.tag, r.bytes = a.tag, c.b
+		r.tag, r.bytes = a.tag, c.Data
 		u.readEntry(c, a, &r.entry)
 	}
-	return c.err == nil
+	return c.Err == nil
 }
 
 func (u *unit) setBases(c *cursor, r *root) {

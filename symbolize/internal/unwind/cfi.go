@@ -42,28 +42,28 @@ type fde struct {
 // useHeader takes the index from .eh_frame_hdr, if it has one in the form that
 // all linkers write.
 func (s *frameSection) useHeader(hdr section) bool {
-	c := cursor{data: hdr.data, addr: hdr.addr}
-	version, ptrEnc, countEnc, tableEnc := c.byte(), c.byte(), c.byte(), c.byte()
-	frames, count := c.pointer(ptrEnc), c.pointer(countEnc)
+	c := cursor{Data: hdr.data, Base: hdr.addr}
+	version, ptrEnc, countEnc, tableEnc := c.Byte(), c.Byte(), c.Byte(), c.Byte()
+	frames, count := pointer(&c, ptrEnc), pointer(&c, countEnc)
 	if version != 1 || tableEnc != peDataRel|peSdata4 || frames != s.addr || count == 0 || count > uint64(len(hdr.data)) {
 		return false
 	}
-	s.header = section{hdr.addr, c.skip(8 * count)}
-	return !c.bad
+	s.header = section{hdr.addr, c.Bytes(8 * count)}
+	return c.Err == nil
 }
 
 // scan builds the index. It keeps every entry that can be read.
 func (s *frameSection) scan() {
 	for off := 0; off < len(s.data); {
 		c, _, _ := s.entry(uint64(off))
-		if c.bad {
+		if c.Err != nil {
 			break
 		}
 		// Linkers leave address 0 in .debug_frame for functions they discard.
 		if f, ok := s.fde(uint64(off)); ok && f.size > 0 && (s.eh || f.start != 0) {
 			s.index = append(s.index, fdeStart{f.start, off})
 		}
-		off = len(c.data)
+		off = len(c.Data)
 	}
 	slices.SortStableFunc(s.index, func(a, b fdeStart) int { return cmp.Compare(a.vaddr, b.vaddr) })
 }
@@ -106,20 +106,18 @@ func (s *frameSection) search(vaddr uint64) (off uint64, ok bool) {
 // entry returns the contents of the entry at off. If it is an FDE, it also
 // returns the offset of its CIE.
 func (s *frameSection) entry(off uint64) (c cursor, cieOff uint64, isFDE bool) {
-	c = cursor{data: s.data, addr: s.addr}
-	c.skip(off)
-	size, idSize := c.uint(4), 4
-	if size == 0xffffffff {
-		size = c.uint(8)
-		if !s.eh {
-			idSize = 8
-		}
+	c = cursor{Data: s.data, Base: s.addr}
+	c.Skip(off)
+	size, idSize := c.Length()
+	if s.eh {
+		idSize = 4
 	}
-	if c = c.sub(size); size == 0 {
+	c = c.Sub(size)
+	if size == 0 {
 		return c, 0, false // a terminator, which a partial link can leave anywhere
 	}
-	at := uint64(c.off)
-	id := c.uint(idSize)
+	at := uint64(c.Pos)
+	id := c.Uint(idSize)
 	if s.eh {
 		return c, at - id, id != 0
 	}
@@ -131,51 +129,54 @@ func (s *frameSection) fde(off uint64) (f fde, ok bool) {
 	if !isFDE {
 		return f, false
 	}
-	if f.cie, ok = s.cie(cieOff); !ok {
+	f.cie, ok = s.cie(cieOff)
+	if !ok {
 		return f, false
 	}
-	f.start = c.pointer(f.enc)
-	f.size = c.pointer(f.enc & peFormat)
+	f.start = pointer(&c, f.enc)
+	f.size = pointer(&c, f.enc&peFormat)
 	if f.augmented {
-		c.skip(c.uleb())
+		c.Skip(c.ULEB())
 	}
 	f.body = c
-	return f, !c.bad
+	return f, c.Err == nil
 }
 
 func (s *frameSection) cie(off uint64) (e cie, ok bool) {
 	c, _, isFDE := s.entry(off)
-	version := c.byte()
+	version := c.Byte()
 	const maxAugmentation = 16
-	rest := c.data[c.off:]
+	rest := c.Data[c.Pos:]
 	aug, _, ok := bytes.Cut(rest[:min(len(rest), maxAugmentation)], []byte{0})
 	if isFDE || !ok || version != 1 && version != 3 && version != 4 {
 		return e, false
 	}
-	c.skip(uint64(len(aug)) + 1)
+	c.Skip(uint64(len(aug)) + 1)
 	if version == 4 {
-		if addrSize, segmentSize := c.byte(), c.byte(); addrSize != 8 || segmentSize != 0 {
+		addrSize, segmentSize := c.Byte(), c.Byte()
+		if addrSize != 8 || segmentSize != 0 {
 			return e, false
 		}
 	}
-	e.codeAlign, e.dataAlign = c.uleb(), c.sleb()
+	e.codeAlign, e.dataAlign = c.ULEB(), c.SLEB()
 	if version == 1 {
-		e.ra = c.uint(1)
+		e.ra = c.Uint(1)
 	} else {
-		e.ra = c.uleb()
+		e.ra = c.ULEB()
 	}
 	var data cursor
-	if aug, e.augmented = bytes.CutPrefix(aug, []byte("z")); e.augmented {
-		data = c.sub(c.uleb())
+	aug, e.augmented = bytes.CutPrefix(aug, []byte("z"))
+	if e.augmented {
+		data = c.Sub(c.ULEB())
 	}
 	for _, letter := range aug {
 		switch letter {
 		case 'R':
-			e.enc = data.byte()
+			e.enc = data.Byte()
 		case 'P': // the personality routine
-			data.pointer(data.byte() & peFormat)
+			pointer(&data, data.Byte()&peFormat)
 		case 'L': // the encoding of language data
-			data.byte()
+			data.Byte()
 		case 'S':
 			e.signal = true
 		case 'B', 'G': // arm64: signed with the B key; tagged stack
@@ -184,5 +185,5 @@ func (s *frameSection) cie(off uint64) (e cie, ok bool) {
 		}
 	}
 	e.program = c
-	return e, !c.bad && !data.bad
+	return e, c.Err == nil && data.Err == nil
 }

@@ -81,25 +81,25 @@ func (w *walk) eval(expr []byte, cfa *uint64) (uint64, bool) {
 	if cfa != nil {
 		s.push(*cfa)
 	}
-	c := cursor{data: expr}
-	for ops := 0; c.more() && !s.bad; ops++ {
-		switch op := c.byte(); {
+	c := cursor{Data: expr}
+	for ops := 0; c.More() && !s.bad; ops++ {
+		switch op := c.Byte(); {
 		case ops == maxOps:
-			c.fail()
+			c.Fail("an expression takes more than %d operations", maxOps)
 		case op-opBreg0 < 32, op == opBregx:
 			n := uint64(op - opBreg0)
 			if op == opBregx {
-				n = c.uleb()
+				n = c.ULEB()
 			}
 			v, ok := w.reg(w.arch.track(n))
 			if !ok {
 				return 0, false
 			}
-			s.push(v + uint64(c.sleb()))
+			s.push(v + uint64(c.SLEB()))
 		case op == opDeref, op == opDerefSize:
 			size := 8
 			if op == opDerefSize {
-				size = min(int(c.byte()), 8)
+				size = min(int(c.Byte()), 8)
 			}
 			v, ok := w.load(s.pop(), size)
 			if !ok {
@@ -107,11 +107,9 @@ func (w *walk) eval(expr []byte, cfa *uint64) (uint64, bool) {
 			}
 			s.push(v)
 		case op == opSkip, op == opBra:
-			delta := int(c.int(2))
+			delta := int(c.Int(2))
 			if op == opSkip || s.pop() != 0 {
-				if c.off += delta; c.off < 0 || c.off > len(expr) {
-					c.fail()
-				}
+				c.MoveTo(uint64(c.Pos + delta))
 			}
 		default:
 			s.apply(op, &c)
@@ -119,7 +117,7 @@ func (w *walk) eval(expr []byte, cfa *uint64) (uint64, bool) {
 	}
 	v := s.pop()
 	w.failure = BadTable
-	return v, !s.bad && !c.bad
+	return v, !s.bad && c.Err == nil
 }
 
 // apply carries out an operation that needs nothing but the stack.
@@ -129,25 +127,25 @@ func (s *operands) apply(op byte, c *cursor) {
 		s.push(uint64(op - opLit0))
 		return
 	case op >= opConst1u && op <= opConst8s:
-		if size := 1 << ((op - opConst1u) / 2); op%2 == 0 {
-			s.push(c.uint(size))
+		if size := uint8(1) << ((op - opConst1u) / 2); op%2 == 0 {
+			s.push(c.Uint(size))
 		} else {
-			s.push(uint64(c.int(size)))
+			s.push(uint64(c.Int(size)))
 		}
 		return
 	}
 	switch op {
 	case opNop:
 	case opConstu:
-		s.push(c.uleb())
+		s.push(c.ULEB())
 	case opConsts:
-		s.push(uint64(c.sleb()))
+		s.push(uint64(c.SLEB()))
 	case opDup:
 		s.push(s.pick(0))
 	case opOver:
 		s.push(s.pick(1))
 	case opPick:
-		s.push(s.pick(int(c.byte())))
+		s.push(s.pick(int(c.Byte())))
 	case opDrop:
 		s.pop()
 	case opSwap:
@@ -163,7 +161,7 @@ func (s *operands) apply(op byte, c *cursor) {
 	case opNot:
 		s.push(^s.pop())
 	case opPlusUconst:
-		s.push(s.pop() + c.uleb())
+		s.push(s.pop() + c.ULEB())
 	default:
 		y, x := s.pop(), s.pop()
 		v, ok := binaryOp(op, x, y)

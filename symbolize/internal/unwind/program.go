@@ -90,8 +90,8 @@ func (f *fde) rule(a *Arch, vaddr uint64) *rule {
 
 // run reports whether the instructions up to the target are well formed.
 func (m *machine) run(c cursor) bool {
-	for c.more() && m.loc <= m.target {
-		op := c.byte()
+	for c.More() && m.loc <= m.target {
+		op := c.Byte()
 		var low uint64
 		if op >= cfaAdvanceLoc {
 			op, low = op&0xc0, uint64(op&0x3f)
@@ -99,53 +99,53 @@ func (m *machine) run(c cursor) bool {
 		switch op {
 		case cfaNop:
 		case cfaArgsSize:
-			c.uleb()
+			c.ULEB()
 		case cfaSetLoc:
-			m.loc = c.pointer(m.cie.enc)
+			m.loc = pointer(&c, m.cie.enc)
 		case cfaAdvanceLoc:
 			m.loc += low * m.cie.codeAlign
 		case cfaAdvanceLoc1, cfaAdvanceLoc2, cfaAdvanceLoc4:
-			m.loc += c.uint(1<<(op-cfaAdvanceLoc1)) * m.cie.codeAlign
+			m.loc += c.Uint(1<<(op-cfaAdvanceLoc1)) * m.cie.codeAlign
 
 		case cfaDefCFA:
-			m.defineCFA(m.arch.track(c.uleb()), int64(c.uleb()))
+			m.defineCFA(m.arch.track(c.ULEB()), int64(c.ULEB()))
 		case cfaDefCFASF:
-			m.defineCFA(m.arch.track(c.uleb()), c.sleb()*m.cie.dataAlign)
+			m.defineCFA(m.arch.track(c.ULEB()), c.SLEB()*m.cie.dataAlign)
 		case cfaDefCFARegister:
-			m.defineCFA(m.arch.track(c.uleb()), m.cfa.n)
+			m.defineCFA(m.arch.track(c.ULEB()), m.cfa.n)
 		case cfaDefCFAOffset:
-			m.cfa.n = int64(c.uleb())
+			m.cfa.n = int64(c.ULEB())
 		case cfaDefCFAOffsetSF:
-			m.cfa.n = c.sleb() * m.cie.dataAlign
+			m.cfa.n = c.SLEB() * m.cie.dataAlign
 		case cfaDefCFAExpression:
 			m.cfaExpr = expression(&c, valExpr)
 
 		case cfaOffset:
-			m.set(low, m.factored(atOffset, int64(c.uleb())))
+			m.set(low, m.factored(atOffset, int64(c.ULEB())))
 		case cfaOffsetExtended:
-			m.set(c.uleb(), m.factored(atOffset, int64(c.uleb())))
+			m.set(c.ULEB(), m.factored(atOffset, int64(c.ULEB())))
 		case cfaOffsetExtendedSF:
-			m.set(c.uleb(), m.factored(atOffset, c.sleb()))
+			m.set(c.ULEB(), m.factored(atOffset, c.SLEB()))
 		case cfaNegativeOffset:
-			m.set(c.uleb(), m.factored(atOffset, -int64(c.uleb())))
+			m.set(c.ULEB(), m.factored(atOffset, -int64(c.ULEB())))
 		case cfaValOffset:
-			m.set(c.uleb(), m.factored(valOffset, int64(c.uleb())))
+			m.set(c.ULEB(), m.factored(valOffset, int64(c.ULEB())))
 		case cfaValOffsetSF:
-			m.set(c.uleb(), m.factored(valOffset, c.sleb()))
+			m.set(c.ULEB(), m.factored(valOffset, c.SLEB()))
 		case cfaUndefined:
-			m.set(c.uleb(), regRule{how: undefined})
+			m.set(c.ULEB(), regRule{how: undefined})
 		case cfaSameValue:
-			m.set(c.uleb(), regRule{how: sameValue})
+			m.set(c.ULEB(), regRule{how: sameValue})
 		case cfaRegister:
-			m.set(c.uleb(), regRule{how: inRegister, n: int64(m.arch.track(c.uleb()))})
+			m.set(c.ULEB(), regRule{how: inRegister, n: int64(m.arch.track(c.ULEB()))})
 		case cfaExpression:
-			m.set(c.uleb(), expression(&c, atExpr))
+			m.set(c.ULEB(), expression(&c, atExpr))
 		case cfaValExpression:
-			m.set(c.uleb(), expression(&c, valExpr))
+			m.set(c.ULEB(), expression(&c, valExpr))
 		case cfaRestore:
 			m.restore(low)
 		case cfaRestoreExtended:
-			m.restore(c.uleb())
+			m.restore(c.ULEB())
 
 		case cfaRememberState:
 			if len(m.states) == maxStates {
@@ -164,7 +164,7 @@ func (m *machine) run(c cursor) bool {
 			return false
 		}
 	}
-	return !c.bad
+	return c.Err == nil
 }
 
 func (m *machine) defineCFA(r reg, offset int64) {
@@ -176,7 +176,8 @@ func (m *machine) factored(how how, n int64) regRule {
 }
 
 func (m *machine) set(n uint64, s regRule) {
-	if s.reg = m.arch.track(n); s.reg != noReg {
+	s.reg = m.arch.track(n)
+	if s.reg != noReg {
 		m.regs[s.reg] = s
 	}
 }
@@ -189,6 +190,6 @@ func (m *machine) restore(n uint64) {
 
 // expression passes over an expression and returns a rule that points to it.
 func expression(c *cursor, how how) regRule {
-	b := c.skip(c.uleb())
-	return regRule{how: how, n: int64(c.off - len(b)), size: uint32(len(b))}
+	b := c.Bytes(c.ULEB())
+	return regRule{how: how, n: int64(c.Pos - len(b)), size: uint32(len(b))}
 }

@@ -64,7 +64,8 @@ func JITTable(addr uint64, code, ehFrame []byte) *Table {
 		// The code is not needed, and CPython does not dump the real one.
 		frames := frameSection{section: section{addr + uint64(len(code)+7)&^7, ehFrame}, eh: true}
 		// Some runtimes assume another place for the section.
-		if frames.scan(); len(frames.index) > 0 && frames.index[0].vaddr-addr >= uint64(len(code)) {
+		frames.scan()
+		if len(frames.index) > 0 && frames.index[0].vaddr-addr >= uint64(len(code)) {
 			frames.addr += addr - frames.index[0].vaddr
 		}
 		return &Table{ehFrame: frames.section}
