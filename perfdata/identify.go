@@ -6,21 +6,9 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-)
 
-// wrapperOf names the compression of data that start with head, if any.
-func wrapperOf(head []byte) string {
-	switch s := string(head); {
-	case strings.HasPrefix(s, "\x1f\x8b"):
-		return "gzip"
-	case strings.HasPrefix(s, "\xfd7zXZ\x00"):
-		return "xz"
-	case strings.HasPrefix(s, "\x28\xb5\x2f\xfd"),
-		len(s) >= 4 && s[0]&0xf0 == 0x50 && s[1:4] == "\x2a\x4d\x18": // a skippable frame, as from pzstd
-		return "zstd"
-	}
-	return ""
-}
+	"github.com/perfsym/perfsym/internal/unpack"
+)
 
 var foreignMagics = []struct {
 	at          int
@@ -54,7 +42,7 @@ func identify(b []byte) string {
 			}
 		}
 		switch {
-		case wrapperOf(b) != "":
+		case unpack.FormatOf(b) != "":
 			return fmt.Sprintf("compressed more than %d times over", maxWrappers)
 		case isText(b):
 			return identifyText(b)

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/perfsym/perfsym/internal/tempfile"
+	"github.com/perfsym/perfsym/internal/unpack"
 )
 
 const (
@@ -37,7 +38,8 @@ func (in *input) close() {
 // open finds the start of a recording in r.
 func (in *input) open(r io.Reader) error {
 	in.stream, in.file = r, seekable(r)
-	if in.live = in.file == nil; !in.live {
+	in.live = in.file == nil
+	if !in.live {
 		in.stream = io.NewSectionReader(in.file, 0, in.file.Size())
 	}
 	for depth := 0; ; depth++ {
@@ -47,14 +49,15 @@ func (in *input) open(r io.Reader) error {
 			return err
 		}
 		head := in.head[:n]
-		if in.big = bytes.HasPrefix(head, []byte(magicBig)); in.big || bytes.HasPrefix(head, []byte(magicLittle)) {
+		in.big = bytes.HasPrefix(head, []byte(magicBig))
+		if in.big || bytes.HasPrefix(head, []byte(magicLittle)) {
 			if n < len(in.head) {
 				return cutf(int64(n), "the header is cut")
 			}
 			return nil
 		}
 		all := io.MultiReader(bytes.NewReader(bytes.Clone(head)), in.stream)
-		wrapper := wrapperOf(head)
+		wrapper := unpack.FormatOf(head)
 		if wrapper == "" || depth == maxWrappers {
 			sample, _ := io.ReadAll(io.LimitReader(all, 1024)) // whatever comes helps
 			return corruptf(0, "not a perf recording: %s", identify(sample))
@@ -118,10 +121,10 @@ func (in *input) spool() (damage, err error) {
 		}, make([]byte, blockSize))
 		in.file, in.live = io.NewSectionReader(f, 0, size), false
 	}
-	if _, ok := errors.AsType[*FormatError](err); ok && !errors.Is(err, errExpansion) {
+	if _, ok := errors.AsType[*FormatError](err); ok && !errors.Is(err, unpack.ErrExpansion) {
 		return err, nil
 	}
-	if err != nil && !errors.Is(err, errExpansion) {
+	if err != nil && !errors.Is(err, unpack.ErrExpansion) {
 		err = fmt.Errorf("perfdata: copying the input to a temporary file: %w", err)
 	}
 	return nil, err

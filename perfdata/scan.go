@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/perfsym/perfsym/internal/unpack"
 )
 
 // readAhead is the number of blocks by which a scanner may lead its reader.
@@ -125,22 +127,20 @@ func (s *scanner) scan(src io.Reader, off int64) error {
 
 // scanCompressed emits the rest of a file from its first compressed record on.
 func (s *scanner) scanCompressed(src *compressedData) error {
-	source := &watchedReader{r: src}
-	dec, err := newZstdReader(source)
+	dec, err := unpack.NewDecoder(unpack.Zstd, src)
 	if err != nil {
 		return err
 	}
 	defer dec.Close()
 	inner := &framer{s: s, b: newBlock(blockSize), inner: true, src: readerFunc(func(p []byte) (int, error) {
 		n, err := dec.Read(p)
-		switch {
-		case source.expands(n):
-			return 0, &FormatError{s.compressedAt, errExpansion}
-		case err == nil:
-			return n, nil
-		case source.err != nil:
-			// That includes io.EOF, since perf never ends the frame.
-			return n, source.err
+		switch bad, ok := errors.AsType[*unpack.Error](err); {
+		case !ok:
+			return n, err
+		case errors.Is(bad, unpack.ErrExpansion):
+			return 0, &FormatError{s.compressedAt, unpack.ErrExpansion}
+		case bad.Drained:
+			return n, io.EOF // perf never ends the frame
 		}
 		return n, corruptf(s.compressedAt, "cannot decompress: %v", err)
 	})}

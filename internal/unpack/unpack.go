@@ -1,23 +1,40 @@
-// Package unpack undoes the gzip, xz or zstd compression of a whole file, as
-// distributions apply it to kernel modules.
+// Package unpack undoes gzip, xz and zstd compression, around a recording, a
+// kernel module or any other input. It limits the memory that the data may ask
+// for, and how far they may expand.
 package unpack
 
 import (
 	"bufio"
-	"bytes"
 	"fmt"
 	"io"
 	"path"
 	"strings"
-
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
 )
 
-// maxWindow is the most history that a decoder keeps: what "zstd --ultra -22"
-// needs, and twice what "xz -9" does.
-const maxWindow = 128 << 20
+// A Format is a kind of compression, by its usual name.
+type Format string
+
+// The formats that can be undone.
+const (
+	Gzip Format = "gzip"
+	XZ   Format = "xz"
+	Zstd Format = "zstd"
+)
+
+// FormatOf returns the compression of data that start with head, or "". It
+// needs six bytes.
+func FormatOf(head []byte) Format {
+	switch s := string(head); {
+	case strings.HasPrefix(s, "\x1f\x8b"):
+		return Gzip
+	case strings.HasPrefix(s, "\xfd7zXZ\x00"):
+		return XZ
+	case strings.HasPrefix(s, "\x28\xb5\x2f\xfd"),
+		len(s) >= 4 && s[0]&0xf0 == 0x50 && s[1:4] == "\x2a\x4d\x18": // a skippable frame, as from pzstd
+		return Zstd
+	}
+	return ""
+}
 
 // TrimExt returns name without a suffix that stands for compression.
 func TrimExt(name string) string {
@@ -31,40 +48,17 @@ func TrimExt(name string) string {
 // Reader returns the contents of r, and whether they are compressed there.
 // Closing the result does not close r.
 func Reader(r io.Reader) (contents io.ReadCloser, packed bool, err error) {
-	br := bufio.NewReader(r)
+	br := bufio.NewReader(&source{r: r})
 	head, _ := br.Peek(6) // a later read gives any error again
-	switch {
-	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
-		contents, err = gzip.NewReader(br)
-	case bytes.HasPrefix(head, []byte("\xfd7zXZ\x00")):
-		contents, err = newXZ(br)
-	case bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")):
-		var d *zstd.Decoder
-		if d, err = zstd.NewReader(br, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow)); err == nil {
-			contents = d.IOReadCloser()
-		}
-	default:
+	format := FormatOf(head)
+	if format == "" {
 		return io.NopCloser(br), false, nil
 	}
+	d, err := NewDecoder(format, br)
 	if err != nil {
 		return nil, true, fmt.Errorf("decompressing: %w", err)
 	}
-	return contents, true, nil
-}
-
-func newXZ(br *bufio.Reader) (io.ReadCloser, error) {
-	// The decoder allocates the dictionary that a block asks for, unchecked.
-	// The first block's header names its filter: 0x21, 1, then that size.
-	const streamHeader, maxSizeCode = 12, 30
-	if head, _ := br.Peek(streamHeader + 1); len(head) > streamHeader {
-		head, _ = br.Peek(streamHeader + 4*int(head[streamHeader]))
-		head = bytes.TrimRight(head, "\x00")
-		if code := head[len(head)-1]; code > maxSizeCode && bytes.HasSuffix(head, []byte{0x21, 1, code}) {
-			return nil, fmt.Errorf("the xz dictionary is larger than %d MiB", maxWindow>>20)
-		}
-	}
-	r, err := xz.NewReader(br)
-	return io.NopCloser(r), err
+	return d, true, nil
 }
 
 // All returns the contents of r if they are compressed there, and fails if they
@@ -76,9 +70,6 @@ func All(r io.Reader, limit int64) (data []byte, packed bool, err error) {
 	}
 	defer contents.Close()
 	data, err = io.ReadAll(io.LimitReader(contents, limit+1))
-	if err == nil && len(data) == 0 {
-		err = io.ErrUnexpectedEOF // the xz decoder takes a cut block header for the end
-	}
 	if err != nil {
 		return nil, true, fmt.Errorf("decompressing, after %d bytes: %w", len(data), err)
 	}

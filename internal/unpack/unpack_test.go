@@ -3,11 +3,16 @@ package unpack_test
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/internal/unpack"
@@ -55,5 +60,37 @@ func TestHugeDictionaryIsRefused(t *testing.T) {
 	binary.LittleEndian.PutUint32(data[12+len(header):], crc32.ChecksumIEEE(header))
 	if _, _, err := unpack.All(bytes.NewReader(data), 1<<20); err == nil || !strings.Contains(err.Error(), "dictionary") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestCutXZIsNeverTheEnd(t *testing.T) {
+	data := packed(t, "xz", "-0", "--block-size=10000") // three blocks
+	if got, _, err := unpack.All(bytes.NewReader(slices.Concat(data, make([]byte, 4), data)), 1<<20); string(got) != text+text || err != nil {
+		t.Errorf("two streams with padding give %d bytes, %v", len(got), err)
+	}
+	for n := 6; n < len(data); n++ {
+		if got, _, err := unpack.All(bytes.NewReader(data[:n]), 1<<20); !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Errorf("cut to %d of %d bytes, it gives %d and error %v", n, len(data), len(got), err)
+		}
+	}
+}
+
+func TestSkippableFrameIsZstd(t *testing.T) {
+	data := append([]byte("\x50\x2a\x4d\x18\x01\x00\x00\x00?"), packed(t, "zstd", "-q")...)
+	if got, _, err := unpack.All(bytes.NewReader(data), 1<<20); string(got) != text || err != nil {
+		t.Errorf("got %d bytes, %v", len(got), err)
+	}
+}
+
+func TestFailureOfSourceIsNotDamage(t *testing.T) {
+	broken := fmt.Errorf("fetching: %w", io.EOF)
+	for _, tool := range []string{"gzip", "xz", "zstd"} {
+		data := packed(t, tool, "-q")
+		for _, n := range []int{7, len(data) / 2, len(data)} {
+			_, _, err := unpack.All(io.MultiReader(bytes.NewReader(data[:n]), iotest.ErrReader(broken)), 1<<20)
+			if _, damage := errors.AsType[*unpack.Error](err); damage || !errors.Is(err, broken) {
+				t.Errorf("%s, failing after %d bytes: %v", tool, n, err)
+			}
+		}
 	}
 }
