@@ -22,3 +22,12 @@ func TestParse(t *testing.T) {
 		}
 	}
 }
+
+func TestRangeHoldsAnyPID(t *testing.T) {
+	if r, ok := ParseRange(" 7 - 2147483647"); !ok || r != (Range{7, 1<<31 - 1}) {
+		t.Errorf("got %v, %v", r, ok)
+	}
+	if r, ok := ParseRange("2147483648"); ok {
+		t.Errorf("a number of 32 bits gives %v", r)
+	}
+}

@@ -6,26 +6,21 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/perfsym/perfsym/internal/cpulist"
 )
 
 // Numbers is a set of integers, written like "0,2-5".
-type Numbers []numberRange
-
-type numberRange struct{ first, last int }
+type Numbers []cpulist.Range
 
 // Set adds the numbers that text lists.
 func (n *Numbers) Set(text string) error {
 	for item := range strings.SplitSeq(text, ",") {
-		from, to, isRange := strings.Cut(item, "-")
-		if !isRange {
-			to = from
-		}
-		first, err1 := strconv.ParseUint(strings.TrimSpace(from), 10, 31)
-		last, err2 := strconv.ParseUint(strings.TrimSpace(to), 10, 31)
-		if err1 != nil || err2 != nil || last < first {
+		r, ok := cpulist.ParseRange(item)
+		if !ok {
 			return fmt.Errorf("%q is neither a number nor a range such as 2-5", item)
 		}
-		*n = append(*n, numberRange{int(first), int(last)})
+		*n = append(*n, r)
 	}
 	return nil
 }
@@ -34,7 +29,7 @@ func (n *Numbers) Set(text string) error {
 func (n *Numbers) String() string {
 	items := make([]string, len(*n))
 	for i, r := range *n {
-		items[i] = fmt.Sprintf("%d-%d", r.first, r.last)
+		items[i] = fmt.Sprintf("%d-%d", r.First, r.Last)
 	}
 	return strings.Join(items, ",")
 }
@@ -44,7 +39,7 @@ func (*Numbers) Type() string { return "LIST" }
 
 func (n Numbers) pass(i int) bool {
 	for _, r := range n {
-		if r.first <= i && i <= r.last {
+		if r.First <= i && i <= r.Last {
 			return true
 		}
 	}
