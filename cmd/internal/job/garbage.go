@@ -27,9 +27,6 @@ var (
 
 // TuneMemory paces the garbage collector for a short-lived command. It yields to
 // GOGC and GOMEMLIMIT.
-//
-// It does not ask for huge pages. They speed up long runs, but in a virtual
-// machine that hands free memory back to its host they cost more than they save.
 func TuneMemory() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		currentPace.Store(&usualPace)
