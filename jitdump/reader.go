@@ -3,7 +3,6 @@ package jitdump
 import (
 	"debug/elf"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -103,7 +102,7 @@ func (r *Reader) All() iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		for {
 			rec, err := r.Next()
-			if errors.Is(err, io.EOF) || !yield(rec, err) || err != nil {
+			if err == io.EOF || !yield(rec, err) || err != nil {
 				return
 			}
 		}
@@ -114,7 +113,7 @@ func (r *Reader) All() iter.Seq2[Record, error] {
 // may have grown since. If it has not, that costs one read and Next returns the
 // same error. Resume does nothing in any other state.
 func (r *Reader) Resume() {
-	r.resumed = r.err != nil && errors.Is(r.in.err, io.EOF)
+	r.resumed = r.err != nil && r.in.err == io.EOF
 }
 
 // grew reports whether a resumed Reader has anything new to look at.
@@ -124,12 +123,12 @@ func (r *Reader) grew() bool {
 	}
 	r.resumed, r.in.err = false, nil
 	had := len(r.in.peek(0))
-	return len(r.in.peek(had+1)) > had || !errors.Is(r.in.err, io.EOF)
+	return len(r.in.peek(had+1)) > had || r.in.err != io.EOF
 }
 
 // ended returns err if the input has ended, and the cause if reading failed.
 func (r *Reader) ended(err error) error {
-	if errors.Is(r.in.err, io.EOF) {
+	if r.in.err == io.EOF {
 		return err
 	}
 	return fmt.Errorf("jitdump: offset %#x: %w", r.in.off+int64(len(r.in.peek(0))), r.in.err)

@@ -357,3 +357,19 @@ func FuzzReader(f *testing.F) {
 		}
 	})
 }
+
+func TestWrappedEOFIsAFailure(t *testing.T) {
+	broken := fmt.Errorf("fetching: %w", io.EOF)
+	header := pack(le, 0x4a695444, 1, 40, int(elf.EM_X86_64), 0, 9, [2]uint64{})
+	data := append(header, packRecord(le, 3)...) // JIT_CODE_CLOSE
+	for n := range len(data) + 1 {
+		r, err := NewReader(io.MultiReader(bytes.NewReader(data[:n]), iotest.ErrReader(broken)))
+		if err == nil {
+			for _, err = range r.All() {
+			}
+		}
+		if !errors.Is(err, broken) {
+			t.Errorf("failing after %d bytes: %v", n, err)
+		}
+	}
+}

@@ -1,7 +1,6 @@
 package perfdata
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math/bits"
@@ -57,7 +56,7 @@ func (in *input) read(s section, what string) ([]byte, error) {
 	}
 	b := make([]byte, s.size)
 	if n, err := in.file.ReadAt(b, int64(s.off)); n < len(b) {
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF {
 			err = cutf(int64(s.off)+int64(n), "the file ends within %s", what)
 		}
 		return nil, err

@@ -1,7 +1,6 @@
 package perfdata
 
 import (
-	"errors"
 	"io"
 )
 
@@ -72,7 +71,7 @@ func (f *framer) next() ([]byte, error) {
 			f.fill(need)
 			continue
 		}
-		if len(have) == 0 || !errors.Is(f.err, io.EOF) {
+		if len(have) == 0 || f.err != io.EOF {
 			return nil, f.err
 		}
 		return f.salvage(need)

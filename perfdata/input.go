@@ -44,8 +44,7 @@ func (in *input) open(r io.Reader) error {
 	}
 	for depth := 0; ; depth++ {
 		n, err := io.ReadFull(in.stream, in.head[:])
-		_, wrapperFault := errors.AsType[*FormatError](err)
-		if wrapperFault || err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		if err != nil && err != io.EOF && err != io.ErrUnexpectedEOF {
 			return err
 		}
 		head := in.head[:n]
@@ -103,7 +102,7 @@ func (s seekReaderAt) ReadAt(p []byte, off int64) (int, error) {
 		return 0, err
 	}
 	n, err := io.ReadFull(s, p)
-	if errors.Is(err, io.ErrUnexpectedEOF) {
+	if err == io.ErrUnexpectedEOF {
 		err = io.EOF
 	}
 	return n, err

@@ -179,6 +179,30 @@ func TestReadErrorIsNotDamage(t *testing.T) {
 	}
 }
 
+func TestWrappedEOFIsAFailure(t *testing.T) {
+	broken := fmt.Errorf("fetching: %w", io.EOF)
+	for form, o := range forms {
+		plain := build(t, nil, o, samples(2, 1)...)
+		inputs := map[string][]byte{"plain": plain}
+		for name, wrap := range wrappers {
+			inputs[name] = wrap(t, plain)
+		}
+		for wrapping, b := range inputs {
+			for _, n := range []int{0, 9, len(b) / 2, len(b) - 1, len(b)} {
+				r, err := perfdata.NewReader(io.MultiReader(bytes.NewReader(b[:n]), iotest.ErrReader(broken)), nil)
+				if err == nil {
+					for _, err = range r.All() {
+					}
+					r.Close()
+				}
+				if !errors.Is(err, broken) {
+					t.Errorf("%s, %s, failing after %d of %d bytes: %v", form, wrapping, n, len(b), err)
+				}
+			}
+		}
+	}
+}
+
 func TestDirectory(t *testing.T) {
 	// The Writer drops DIR_FORMAT, so feature 25 is written and renumbered.
 	head := build(t, &perfdata.Info{Features: map[perfdata.Feature][]byte{25: pack(le, uint64(1))}}, nil,

@@ -119,7 +119,7 @@ func (s *scanner) scan(src io.Reader, off int64) error {
 	if err == nil {
 		err = s.scanCompressed(&compressedData{outer: outer, data: data})
 	}
-	if errors.Is(err, io.EOF) {
+	if err == io.EOF {
 		return nil
 	}
 	return err

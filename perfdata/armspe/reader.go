@@ -10,7 +10,6 @@
 package armspe
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -70,7 +69,7 @@ var (
 func (r *Reader) Next() (*Record, error) {
 	for {
 		p, err := r.NextPacket()
-		if errors.Is(err, io.EOF) && r.open {
+		if err == io.EOF && r.open {
 			err = &FormatError{r.rec.Offset, errCutRecord}
 		}
 		if err != nil {
@@ -112,7 +111,7 @@ func (r *Reader) All() iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
 		for {
 			rec, err := r.Next()
-			if errors.Is(err, io.EOF) || !yield(rec, err) || err != nil {
+			if err == io.EOF || !yield(rec, err) || err != nil {
 				return
 			}
 		}
@@ -147,15 +146,15 @@ func (r *Reader) fill() error {
 	for empty := 0; r.err == nil; empty++ {
 		n, err := r.src.Read(r.mem[kept:])
 		r.buf = r.mem[:kept+n]
-		if !errors.Is(err, io.EOF) {
+		if err != io.EOF {
 			r.err = err
 		}
 		switch {
 		case n > 0:
 			return nil
-		case errors.Is(err, io.EOF) && kept > 0:
+		case err == io.EOF && kept > 0:
 			return &FormatError{r.off, errCutPacket}
-		case errors.Is(err, io.EOF):
+		case err == io.EOF:
 			return io.EOF
 		case err == nil && empty == 100:
 			r.err = io.ErrNoProgress

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -256,4 +257,16 @@ func FuzzReader(f *testing.F) {
 			t.Fatalf("got %+v at once, but %+v byte by byte", whole, bytewise)
 		}
 	})
+}
+
+func TestWrappedEOFIsAFailure(t *testing.T) {
+	broken := fmt.Errorf("fetching: %w", io.EOF)
+	for n := range len(loadBytes) + 1 {
+		var err error
+		for _, err = range NewReader(io.MultiReader(bytes.NewReader(loadBytes[:n]), iotest.ErrReader(broken))).All() {
+		}
+		if !errors.Is(err, broken) {
+			t.Errorf("failing after %d bytes: %v", n, err)
+		}
+	}
 }

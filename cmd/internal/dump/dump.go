@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -131,7 +130,7 @@ func (p *printer) spePackets(trace []byte) {
 	r := armspe.NewReader(bytes.NewReader(trace))
 	for {
 		packet, err := r.NextPacket()
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF {
 			return
 		}
 		if err != nil {

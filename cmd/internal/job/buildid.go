@@ -29,10 +29,12 @@ func (j *Job) BuildIDs(ctx context.Context, w io.Writer) (failed, err error) {
 		} else {
 			lines, err = j.recordedIDs(ctx, i, *o)
 		}
-		if j.Console.EndProgress(); ctx.Err() != nil {
+		j.Console.EndProgress()
+		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		if failed = errors.Join(failed, err); err == nil && len(lines) == 0 {
+		failed = errors.Join(failed, err)
+		if err == nil && len(lines) == 0 {
 			j.Console.Warnf("%s has no build IDs, and no samples in any file", Name(input))
 		}
 		for _, fields := range lines {
@@ -73,7 +75,7 @@ func (j *Job) recordedIDs(ctx context.Context, index int, o symbolize.Options) (
 		}
 		lines = append(lines, []string{f.BuildID.String(), f.Path, f.Found, f.Debug})
 	}
-	if errors.Is(err, io.EOF) {
+	if err == io.EOF {
 		err = nil
 	}
 	return lines, err
