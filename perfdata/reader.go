@@ -1,6 +1,7 @@
 package perfdata
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"iter"
@@ -18,7 +19,7 @@ type Reader struct {
 	dec  decoder
 
 	fileOrder bool
-	directory bool // the input is several files, so its rounds promise nothing
+	parts     []string // the other files of a directory, whose rounds promise nothing
 
 	b        *block // the block being taken in
 	keys     []key  // its remaining records
@@ -132,14 +133,14 @@ func (r *Reader) openFile(src io.Reader, headerSize uint64) (err error) {
 	}
 	r.damage = firstError(r.damage, in.readFeatures(h, r.meta))
 
-	var parts []string
-	if r.directory = h.has(featDirFormat); r.directory {
+	if h.has(featDirFormat) {
 		if f, ok := src.(*os.File); ok {
-			if parts, r.total, err = directoryParts(f.Name()); err != nil {
+			r.parts, r.total, err = directoryParts(f.Name())
+			if err != nil {
 				return err
 			}
 		}
-		if parts == nil {
+		if r.parts == nil {
 			return corruptf(0, `this is the header of a "perf record --threads" directory, without its data.N files; give the whole directory`)
 		}
 	}
@@ -151,7 +152,7 @@ func (r *Reader) openFile(src io.Reader, headerSize uint64) (err error) {
 		length = int64(h.data.size)
 	}
 	r.scan = r.newScanner(h.data.size == 0)
-	r.scan.start(&promisedReader{io.NewSectionReader(in.file, start, length)}, start, size, parts)
+	r.scan.start(&promisedReader{io.NewSectionReader(in.file, start, length)}, start, size, r.parts)
 	return nil
 }
 
@@ -160,7 +161,7 @@ type promisedReader struct{ s *io.SectionReader }
 
 func (p *promisedReader) Read(b []byte) (int, error) {
 	n, err := p.s.Read(b)
-	if errors.Is(err, io.EOF) {
+	if err == io.EOF {
 		_, start, size := p.s.Outer()
 		if pos, _ := p.s.Seek(0, io.SeekCurrent); pos < size {
 			err = cutf(start+pos, "the file was cut while it was read")
@@ -227,7 +228,10 @@ func (r *Reader) Next() (Record, error) {
 		if len(r.keys) == 0 {
 			if r.scanned {
 				r.end()
-			} else if r.sort.makeRoom(); !r.fetch() {
+				continue
+			}
+			r.sort.makeRoom()
+			if !r.fetch() {
 				r.sort.finish()
 			}
 			continue
@@ -239,7 +243,7 @@ func (r *Reader) Next() (Record, error) {
 				r.keys = r.keys[r.sort.add(r.b, r.keys):]
 				continue
 			}
-			if Type(r.in.get32(raw)) == TypeFinishedRound && !r.released && !r.directory {
+			if Type(r.in.get32(raw)) == TypeFinishedRound && !r.released && r.parts == nil {
 				r.sort.finishRound()
 				r.released, r.sort.canSpill = true, true
 				continue
@@ -273,9 +277,7 @@ func (r *Reader) fetch() bool {
 
 func (r *Reader) end() {
 	r.done = max(r.done, r.total)
-	if r.err = r.damage; r.err == nil {
-		r.err = io.EOF
-	}
+	r.err = cmp.Or(r.damage, io.EOF)
 }
 
 func (r *Reader) decode(raw []byte, off int64) Record {
@@ -301,7 +303,7 @@ func (r *Reader) All() iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		for {
 			rec, err := r.Next()
-			if err != nil && errors.Is(err, io.EOF) || !yield(rec, err) || err != nil {
+			if err == io.EOF || !yield(rec, err) || err != nil {
 				return
 			}
 		}

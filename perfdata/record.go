@@ -180,14 +180,14 @@ func Clone[R Record](rec R) R {
 	if !src.IsValid() || src.Kind() != reflect.Pointer || src.IsNil() {
 		return rec
 	}
+	if s, ok := any(rec).(*Sample); ok {
+		dst := new(Sample)
+		dst.set(s)
+		return any(dst).(R)
+	}
 	dst := reflect.New(src.Type().Elem())
 	dst.Elem().Set(src.Elem())
 	switch r := dst.Interface().(type) {
-	case *Sample:
-		unshare(&r.Callchain, &r.UserRegs.Values, &r.IntrRegs.Values)
-		unshare(&r.Raw, &r.UserStack, &r.Aux)
-		unshare(&r.Read.Counters)
-		unshare(&r.Branches)
 	case *Read:
 		unshare(&r.Values.Counters)
 	case *CallchainDeferred:
@@ -212,4 +212,25 @@ func unshare[T any](fields ...*[]T) {
 	for _, f := range fields {
 		*f = slices.Clone(*f)
 	}
+}
+
+// set makes s a copy of src, in the memory that the slices of s have.
+func (s *Sample) set(src *Sample) {
+	old := *s
+	*s = *src
+	s.Read.Counters = refill(old.Read.Counters, src.Read.Counters)
+	s.Callchain = refill(old.Callchain, src.Callchain)
+	s.Raw = refill(old.Raw, src.Raw)
+	s.Branches = refill(old.Branches, src.Branches)
+	s.UserRegs.Values = refill(old.UserRegs.Values, src.UserRegs.Values)
+	s.UserStack = refill(old.UserStack, src.UserStack)
+	s.IntrRegs.Values = refill(old.IntrRegs.Values, src.IntrRegs.Values)
+	s.Aux = refill(old.Aux, src.Aux)
+}
+
+func refill[T any](dst, src []T) []T {
+	if dst == nil {
+		return slices.Clone(src)
+	}
+	return append(dst[:0], src...)
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/internal/testenv"
+	"github.com/perfsym/perfsym/perfdata"
 )
 
 // oddName has bytes that neither JSON nor zip carries as they are.
@@ -84,6 +86,61 @@ func TestRoundTrip(t *testing.T) {
 	}
 	if left, _ := os.ReadDir(tmp); len(left) > 0 {
 		t.Errorf("left behind %v", left)
+	}
+}
+
+func TestOnlyADirectoryHeaderHasParts(t *testing.T) {
+	file := func(features map[perfdata.Feature][]byte) []byte {
+		f, err := os.Create(filepath.Join(t.TempDir(), "f"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer f.Close()
+		w, err := perfdata.NewWriter(f, &perfdata.Info{Features: features}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := errors.Join(w.Write(new(perfdata.FinishedRound)), w.Close()); err != nil {
+			t.Fatal(err)
+		}
+		b, err := os.ReadFile(f.Name())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return b
+	}
+	// The Writer drops DIR_FORMAT, so feature 25 is written and renumbered.
+	threads := file(map[perfdata.Feature][]byte{25: {1, 0, 0, 0, 0, 0, 0, 0}})
+	threads[72+3] = 1
+	for form, test := range map[string]struct {
+		header []byte
+		want   []string
+	}{
+		"pipe":    {fixture.Recording(t, fixture.Info(true)), []string{"perf.data/data"}},
+		"file":    {file(nil), []string{"perf.data/data"}},
+		"threads": {threads, []string{"perf.data/data", "perf.data/data.10", "perf.data/data.2"}},
+	} {
+		dir := t.TempDir()
+		for name, data := range map[string][]byte{"data": test.header, "data.2": nil, "data.10": nil, "data.old": nil} {
+			if err := os.WriteFile(filepath.Join(dir, name), data, 0o666); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for _, name := range []string{dir, filepath.Join(dir, "data")} {
+			var buf bytes.Buffer
+			w := archive.NewWriter(&buf)
+			if err := errors.Join(w.AddRecording(name), w.Close()); err != nil {
+				t.Fatal(err)
+			}
+			z, err := zip.NewReader(bytes.NewReader(buf.Bytes()), int64(buf.Len()))
+			if err != nil {
+				t.Fatal(err)
+			}
+			got, _ := fs.Glob(z, "perf.data/*")
+			if diff := cmp.Diff(test.want, got); diff != "" {
+				t.Errorf("%s, named %s (-want +got):\n%s", form, name, diff)
+			}
+		}
 	}
 }
 
@@ -168,6 +225,32 @@ func TestDamagedEntryIsNotRead(t *testing.T) {
 	defer r.Close()
 	if _, err := r.Open("files/1-a"); !errors.Is(err, zip.ErrChecksum) {
 		t.Errorf("Open: %v, want a checksum error", err)
+	}
+}
+
+// A failingAt fails where the bytes of bad begin.
+type failingAt struct {
+	data, bad []byte
+	err       error
+}
+
+func (f failingAt) ReadAt(p []byte, off int64) (int, error) {
+	if bytes.HasPrefix(f.data[off:], f.bad) {
+		return 0, f.err
+	}
+	return bytes.NewReader(f.data).ReadAt(p, off)
+}
+
+func TestWrappedEOFDoesNotEndAnEntry(t *testing.T) {
+	data := zipOf(t, named("perfsym.json", `{"version":1}`), named("files/1-a", "contents"))
+	broken := fmt.Errorf("fetching: %w", io.EOF)
+	r, err := archive.NewReader(t.Context(), failingAt{data, []byte("contents"), broken}, int64(len(data)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	if _, err := r.Open("files/1-a"); !errors.Is(err, broken) {
+		t.Errorf("Open: %v, want %v", err, broken)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"sync"
 
 	"github.com/klauspost/compress/flate"
@@ -210,7 +211,8 @@ func (r *Reader) copy(w io.Writer, z *zip.File) (total int64, err error) {
 	defer src.Close()
 	for r.ctx.Err() == nil {
 		n, err := io.CopyN(w, src, 4<<20)
-		if total += n; errors.Is(err, io.EOF) {
+		total += n
+		if err == io.EOF {
 			return total, nil
 		} else if errors.Is(err, io.ErrUnexpectedEOF) {
 			return 0, errors.New("its data are cut") // unlike a cut recording, nothing can be kept
@@ -236,6 +238,9 @@ func (r *Reader) Recording(o *perfdata.Options) (*perfdata.Reader, error) {
 	}
 	return perfdata.NewReader(f, o)
 }
+
+// dataFile matches the names that may be unpacked for the directory form.
+var dataFile = regexp.MustCompile(`^data(\.[0-9]+)?$`)
 
 // directory unpacks a recording of the directory form.
 func (r *Reader) directory() (string, error) {

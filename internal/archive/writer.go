@@ -10,12 +10,15 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/klauspost/compress/flate"
 
+	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/perfdata"
 )
 
 // A Writer writes an archive. The same calls give the same bytes.
@@ -55,9 +58,6 @@ func (w *Writer) add(name string, r io.Reader) error {
 	return nil
 }
 
-// dataFile matches the files of a recording in the directory form.
-var dataFile = regexp.MustCompile(`^data(\.[0-9]{1,9})?$`)
-
 // AddRecording adds the recording in the named file or directory.
 func (w *Writer) AddRecording(name string) error {
 	addFile := func(entry, name string) error {
@@ -72,16 +72,15 @@ func (w *Writer) AddRecording(name string) error {
 	if dir == "" {
 		return addFile(recordingName, name)
 	}
-	files, err := os.ReadDir(dir)
+	// A file that only has the name of a part may be anything, and private.
+	r, err := perfdata.Open(name, nil)
 	if err != nil {
 		return err
 	}
-	for _, f := range files {
-		name := filepath.Join(dir, f.Name())
-		if fi, err := os.Stat(name); err == nil && fi.Mode().IsRegular() && dataFile.MatchString(f.Name()) {
-			if err := addFile(recordingName+"/"+f.Name(), name); err != nil {
-				return err
-			}
+	defer r.Close()
+	for _, file := range append([]string{filepath.Join(dir, "data")}, slices.Sorted(slices.Values(records.Parts(r)))...) {
+		if err := addFile(recordingName+"/"+filepath.Base(file), file); err != nil {
+			return err
 		}
 	}
 	return nil

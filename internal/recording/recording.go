@@ -34,10 +34,7 @@ type opener func(*perfdata.Options) (*perfdata.Reader, error)
 // untouched until Records is called. The context covers the Input's life.
 func Open(ctx context.Context, name string) (*Input, error) {
 	open := func(o *perfdata.Options) (*perfdata.Reader, error) { return perfdata.Open(name, o) }
-	in, header := &Input{again: open}, name
-	if filepath.Base(name) == "data" {
-		in.Dir = filepath.Dir(name)
-	}
+	in, header := &Input{Dir: archive.Directory(name), again: open}, name
 	switch fi, err := os.Stat(name); {
 	case err != nil || fi.Mode().IsRegular():
 		packed, err := openArchive(ctx, name)
@@ -45,7 +42,7 @@ func Open(ctx context.Context, name string) (*Input, error) {
 			return packed, err
 		}
 	case fi.IsDir():
-		in.Dir, header = name, filepath.Join(name, "data")
+		header = filepath.Join(name, "data")
 	default:
 		in.first, in.again = open, nil
 	}

@@ -1,0 +1,31 @@
+// Package records has what the module needs of package perfdata beyond its API.
+package records
+
+import (
+	"github.com/perfsym/perfsym/internal/perfhook"
+	"github.com/perfsym/perfsym/perfdata"
+)
+
+// CopySample is [perfdata.Clone] into the memory that dst has. It allocates
+// only for a slice that is longer than any that dst has held.
+func CopySample(dst, src *perfdata.Sample) { perfhook.CopySample(dst, src) }
+
+// Size estimates the bytes that a clone of rec takes in a queue.
+func Size(rec perfdata.Record) int {
+	const fixed = 400 // the largest struct, a Sample, and its place in the queue
+	switch rec := rec.(type) {
+	case *perfdata.Sample:
+		return fixed + 8*len(rec.Callchain) + len(rec.Raw) + 40*len(rec.Branches) + 24*len(rec.Read.Counters) + len(rec.UserStack) + len(rec.Aux)
+	case *perfdata.Mmap:
+		return fixed + len(rec.Path)
+	case *perfdata.Auxtrace:
+		return fixed + len(rec.Data)
+	case *perfdata.Unknown:
+		return fixed + len(rec.Data)
+	}
+	return fixed
+}
+
+// Parts returns the paths of the data.N files from which r reads records. Only
+// a header with the feature DIR_FORMAT has any. The caller must not change them.
+func Parts(r *perfdata.Reader) []string { return perfhook.Parts(r) }
