@@ -33,6 +33,9 @@ func run(t testing.TB, dir, script string) (out string) {
 		args := strings.Fields(line)
 		for i, arg := range args {
 			args[i] = strings.ReplaceAll(arg, "~", " ")
+			if strings.Contains(arg, "-extld=") {
+				needCgo(t)
+			}
 			if linker, ok := strings.CutPrefix(arg, "-fuse-ld="); ok {
 				testenv.Tool(t, "ld."+linker)
 			}
@@ -43,6 +46,16 @@ func run(t testing.TB, dir, script string) (out string) {
 		out = runCommand(t, dir, args)
 	}
 	return out
+}
+
+// needCgo ends the test unless Go can compile C, and link it with clang and lld.
+func needCgo(t testing.TB) {
+	t.Helper()
+	testenv.Tool(t, "clang-19")
+	testenv.Tool(t, "ld.lld-19")
+	if run(t, "", "go env CGO_ENABLED") != "1\n" {
+		testenv.Missing(t, "cgo is disabled, or there is no C compiler")
+	}
 }
 
 // goMu keeps builds from compiling the same packages at the same time.
