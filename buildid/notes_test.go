@@ -175,10 +175,13 @@ func TestRunningKernelAgreesWithPerf(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	f.Add(elfFile(f, elfgen.File{}))
-	f.Add(elfFile(f, elfgen.File{Class: elf.ELFCLASS32, ByteOrder: binary.BigEndian}))
-	f.Add(note(binary.LittleEndian, "Go\x00\x00", 4, "id"))
-	f.Fuzz(func(t *testing.T, data []byte) {
+	var seeds [][][]byte
+	add := func(b []byte) { seeds = append(seeds, [][]byte{b}) }
+	add(elfFile(f, elfgen.File{}))
+	add(elfFile(f, elfgen.File{Class: elf.ELFCLASS32, ByteOrder: binary.BigEndian}))
+	add(note(binary.LittleEndian, "Go\x00\x00", 4, "id"))
+	testenv.FuzzEdits(f, seeds, func(t *testing.T, files [][]byte) {
+		data := files[0]
 		id, err := buildid.Read(bytes.NewReader(data))
 		if err != nil && id != "" {
 			t.Errorf("Read = %v, %v", id, err)

@@ -16,6 +16,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	. "github.com/perfsym/perfsym/jitdump"
+
+	"github.com/perfsym/perfsym/internal/testenv"
 )
 
 var le = binary.LittleEndian
@@ -317,15 +319,18 @@ func BenchmarkReader(b *testing.B) {
 }
 
 func FuzzReader(f *testing.F) {
+	var seeds [][][]byte
+	add := func(b []byte) { seeds = append(seeds, [][]byte{b}) }
 	for _, o := range orders {
-		f.Add(file(f, o, newGenerator(3).records(8, allTypes...)...))
+		add(file(f, o, newGenerator(3).records(8, allTypes...)...))
 	}
 	torn, err := os.ReadFile("testdata/python-fork.dump")
 	if err != nil {
 		f.Fatal(err)
 	}
-	f.Add(torn)
-	f.Fuzz(func(t *testing.T, data []byte) {
+	add(torn)
+	testenv.FuzzEdits(f, seeds, func(t *testing.T, files [][]byte) {
+		data := files[0]
 		r, err := NewReader(bytes.NewReader(data))
 		if err != nil {
 			return

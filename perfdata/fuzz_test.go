@@ -6,6 +6,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -13,18 +14,21 @@ import (
 // that sorting neither loses nor adds a record, and that what was read can be
 // written.
 func FuzzReader(f *testing.F) {
+	var seeds [][][]byte
+	add := func(b []byte) { seeds = append(seeds, [][]byte{b}) }
 	for _, o := range forms {
-		f.Add(build(f, nil, o, samples(3, 1, 2)...))
+		add(build(f, nil, o, samples(3, 1, 2)...))
 		for _, order := range []binary.ByteOrder{le, be} {
 			g := newGenerator(1)
 			info := g.info(order)
-			f.Add(build(f, info, o, g.records(info.Events[1])...))
+			add(build(f, info, o, g.records(info.Events[1])...))
 		}
 	}
 	for _, wrap := range wrappers {
-		f.Add(wrap(f, build(f, nil, forms["pipe"], samples(1)...)))
+		add(wrap(f, build(f, nil, forms["pipe"], samples(1)...)))
 	}
-	f.Fuzz(func(t *testing.T, b []byte) {
+	testenv.FuzzEdits(f, seeds, func(t *testing.T, files [][]byte) {
+		b := files[0]
 		count := func(o *perfdata.Options) (n int) {
 			r, err := perfdata.NewReader(bytes.NewReader(b), o)
 			if err == nil {

@@ -255,11 +255,14 @@ func TestWrappedEOFDoesNotEndAnEntry(t *testing.T) {
 }
 
 func FuzzReader(f *testing.F) {
+	var seeds [][][]byte
+	add := func(b []byte) { seeds = append(seeds, [][]byte{b}) }
 	data, _ := sample(f)
-	f.Add(data)
-	f.Add(zipOf(f, named("perfsym.json", `{"version":1,"files":[{"path":"%zz","entry":"a"}],"kallsyms":{"entry":"b"}}`),
+	add(data)
+	add(zipOf(f, named("perfsym.json", `{"version":1,"files":[{"path":"%zz","entry":"a"}],"kallsyms":{"entry":"b"}}`),
 		named("a", "x"), named("root/tmp/perf-1.map", "1 1 f\n"), named("perf.data/data", "PERFILE2")))
-	f.Fuzz(func(t *testing.T, data []byte) {
+	testenv.FuzzEdits(f, seeds, func(t *testing.T, files [][]byte) {
+		data := files[0]
 		r, err := read(t.Context(), data)
 		if err != nil {
 			return

@@ -5,16 +5,19 @@ import (
 	"debug/elf"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/perfsym/perfsym/internal/elf/object"
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
-// exercise uses every method on the file b, which is also its own companion
-// unless another is given, and checks what must hold for any input.
-func exercise(t *testing.T, b, companion []byte) {
-	defer limitAllocation(t, 64<<20+1000*uint64(len(b)+len(companion)))()
+// exercise uses every method on the first file, with the last as its
+// companion, and checks what must hold for any input.
+func exercise(t *testing.T, files ...[]byte) {
+	b, companion := files[0], files[len(files)-1]
+	defer limitAllocation(t, 64<<20+1000*uint64(len(slices.Concat(files...))))()
 	f, err := objfile.NewFile(bytes.NewReader(b), &objfile.Options{
 		Open: func(_ objfile.Companion, use func(io.ReaderAt) error) {
 			if use(bytes.NewReader(companion)) != nil {
@@ -47,7 +50,7 @@ func exercise(t *testing.T, b, companion []byte) {
 }
 
 // elfSeeds returns small files of many kinds, each with its companion.
-func elfSeeds(t testing.TB) (seeds [][2][]byte) {
+func elfSeeds(t testing.TB) (seeds [][][]byte) {
 	dir := workDir(t)
 	run(t, dir, `gcc -Os -g -c sum.c -o module
 		gcc -Os -g -gsplit-dwarf -c sum.c -o split4 -gdwarf-4
@@ -64,39 +67,37 @@ func elfSeeds(t testing.TB) (seeds [][2][]byte) {
 		cp dwz twin
 		dwz -m common dwz twin`)
 	for _, name := range []string{"module", "plt", "arm64", "bare", "zlib", "zstd", "mini"} {
-		seeds = append(seeds, [2][]byte{readFile(t, dir, name)})
+		seeds = append(seeds, [][]byte{readFile(t, dir, name)})
 	}
 	for _, names := range [][2]string{{"split4", "split4.dwo"}, {"split5.o", "split5.dwp"}, {"dwz", "common"}} {
-		seeds = append(seeds, [2][]byte{readFile(t, dir, names[0]), readFile(t, dir, names[1])})
+		seeds = append(seeds, [][]byte{readFile(t, dir, names[0]), readFile(t, dir, names[1])})
 	}
-	return append(seeds, [2][]byte{buildGo(goTable(0))},
-		[2][]byte{buildSymbols(elf.EM_AARCH64, elf.SHT_SYMTAB, sym{"_ZN1a1bEv", textAddr, 8, elf.STB_GLOBAL, elf.STT_FUNC})})
+	return append(seeds, [][]byte{buildGo(goTable(0))},
+		[][]byte{buildSymbols(elf.EM_AARCH64, elf.SHT_SYMTAB, sym{"_ZN1a1bEv", textAddr, 8, elf.STB_GLOBAL, elf.STT_FUNC})})
 }
 
 func TestRandomDamage(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 4))
 	seeds := elfSeeds(t)
 	for i := range *samples {
-		files := seeds[i%len(seeds)]
-		victim := rng.IntN(2) * min(len(files[1]), 1)
+		files := slices.Clone(seeds[i%len(seeds)])
+		victim := rng.IntN(len(files))
 		b := bytes.Clone(files[victim])
 		for range 1 + rng.IntN(16) {
 			field := b[rng.IntN(len(b)):]
 			copy(field, bytes.Repeat([]byte{[]byte{0, 0xff, field[0] + 1, byte(rng.Uint32())}[rng.IntN(4)]}, 1<<rng.IntN(4)))
 		}
 		files[victim] = b
-		exercise(t, files[0], files[1])
+		exercise(t, files...)
 	}
 }
 
 func FuzzELF(f *testing.F) {
-	for _, files := range elfSeeds(f) {
-		f.Add(files[0], files[1])
-	}
-	f.Fuzz(exercise)
+	testenv.FuzzEdits(f, elfSeeds(f), func(t *testing.T, files [][]byte) { exercise(t, files...) })
 }
 
 func FuzzDWARF(f *testing.F) {
+	var seeds [][][]byte
 	dir := workDir(f)
 	for _, cc := range []string{"gcc -gdwarf-3", "gcc -gdwarf-5", "clang-19 -ffunction-sections"} {
 		run(f, dir, cc+" -Os -g -fPIC -shared -nostdlib -Wl,--defsym,give_up=checksum,-Bsymbolic sum.c -o prog")
@@ -107,21 +108,21 @@ func FuzzDWARF(f *testing.F) {
 			}
 			return b
 		}
-		f.Add(get("info"), get("abbrev"), get("line"), append(get("ranges"), get("rnglists")...), get("aranges"), get("addr"), get("str_offsets"))
+		seeds = append(seeds, [][]byte{get("info"), get("abbrev"), get("line"), append(get("ranges"), get("rnglists")...), get("aranges"), get("addr"), get("str_offsets")})
 	}
 	strings := bytes.Repeat([]byte("_Z1fv\x00/src\x00"), 100)
-	f.Fuzz(func(t *testing.T, info, abbrev, line, ranges, aranges, addr, strOffsets []byte) {
+	testenv.FuzzEdits(f, seeds, func(t *testing.T, s [][]byte) {
+		info, abbrev, line, ranges, aranges, addr, strOffsets := s[0], s[1], s[2], s[3], s[4], s[5], s[6]
 		exercise(t, buildELF(elf.EM_X86_64,
 			section{name: ".debug_info", data: info}, section{name: ".debug_abbrev", data: abbrev},
 			section{name: ".debug_line", data: line}, section{name: ".debug_aranges", data: aranges},
 			section{name: ".debug_ranges", data: ranges}, section{name: ".debug_rnglists", data: ranges},
 			section{name: ".debug_addr", data: addr}, section{name: ".debug_str_offsets", data: strOffsets},
-			section{name: ".debug_str", data: strings}, section{name: ".debug_line_str", data: strings}), nil)
+			section{name: ".debug_str", data: strings}, section{name: ".debug_line_str", data: strings}))
 	})
 }
 
 func FuzzPclntab(f *testing.F) {
 	table, module := goTable(0)
-	f.Add(table, module)
-	f.Fuzz(func(t *testing.T, table, module []byte) { exercise(t, buildGo(table, module), nil) })
+	testenv.FuzzEdits(f, [][][]byte{{table, module}}, func(t *testing.T, s [][]byte) { exercise(t, buildGo(s[0], s[1])) })
 }
