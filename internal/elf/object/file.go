@@ -1,8 +1,12 @@
 // Package object names the addresses of one ELF file. It is the engine behind
-// the public package objfile, and has the methods that only other perfsym
-// packages need. [Of] leads from an *objfile.File to its *File:
+// package symbolize and the public package objfile.
 //
-//	hdr, err := object.Of(f).Section(".eh_frame_hdr")
+// It opens no files. Before a lookup, the caller finds those that it would read:
+//
+//	for c, ok := f.Wants(n, addr); ok; c, ok = f.Wants(n, addr) {
+//		// Pass candidates to f.Offer(c, r) until one is taken.
+//		f.Decline(c) // does nothing if one was
+//	}
 //
 // All addresses are link-time addresses. Errors in the file's bytes are of
 // type [*elffile.Error].
