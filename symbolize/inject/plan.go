@@ -152,7 +152,8 @@ func (p *plan) mmap(rec *perfdata.Mmap, info *perfdata.Info) (keep bool) {
 	switch {
 	case !task.JIT.HasDump(): // it has exec'd, and perf keeps the old maps until they are covered
 	case jit.IsMarker(rec.Path):
-		if p.stackDumps = slices.ContainsFunc(info.Events, hasStackDumps); p.all || p.stackDumps {
+		p.stackDumps = slices.ContainsFunc(info.Events, hasStackDumps)
+		if p.all || p.stackDumps {
 			p.queueLoads(v, task, rec.Time)
 		}
 		return false
@@ -186,7 +187,8 @@ func hasOverlay(s *maps.Space, r interval.Range) bool {
 // queueLoads wants every function of the dump that a process has just mapped.
 func (p *plan) queueLoads(v *view, task *replay.Task, now uint64) {
 	for load := range task.JIT.NewLoads() {
-		if p.function(load.Func); load.Known {
+		p.function(load.Func)
+		if load.Known {
 			// The maps that perf makes up on attach, at time 0, must not
 			// come after ours.
 			load.Time = max(load.Time, now, 1)

@@ -28,25 +28,37 @@ type dump struct {
 	header jitdump.Header
 	poll   poller
 
-	entries  []entry // in file order
-	pending  []int32 // the entries that are not yet overlays, in time order
-	scan     scanner
-	clock    clock
-	lines    lineTables
-	ranges   rangeIndex
-	funcs    map[funcKey]*Func   // those that are not overlays
-	overlays map[*maps.Map]*Func // those that are, once asked for
+	entries []entry // in file order
+	pending []int32 // the entries that are not yet overlays, in time order
+	scan    scanner
+	clock   clock
+	lines   lineTables
+	ranges  rangeIndex
+	funcs   map[funcKey]*Func // those that are not overlays
+	spare   []maps.Map        // for newMap
+
+	// byCode leads from an overlay, whose offset is that of its code, to its
+	// load. For each codePage of the file it holds the first load whose code
+	// starts there or later. It is asked for each new address, and costs
+	// fewer cache misses than a hash table or a binary search.
+	byCode []int32
+	moved  map[*maps.Map]*Func // the overlays that entry.overlay has no room for
 }
+
+const codePage = 256
 
 // An entry puts a function at an address, by a load or a move.
 type entry struct {
+	// What naming an address needs comes first, to share a cache line.
+	code          int64   // the offset of the function's code
+	overlay       Func    // for a load, the first of its overlays to be asked for
+	rows          stretch // the line table, if it was kept
+	lines, unwind extent
+
 	time, addr, size uint64
 	name             string
 	index            uint64 // the runtime's number for the function
 	at               int64  // the offset of the record
-	code             int64  // and of the function's code
-	lines, unwind    extent
-	rows             stretch // the line table, if it was kept
 	pid              int32
 	load             int32 // the entry of the load
 	from             int32 // for a move, the entry that it ends; else -1
@@ -81,7 +93,8 @@ func (d *dump) start() {
 	t := d.owner.tracker
 	t.files.drop(&d.file)
 	d.file.pos = 0
-	if d.err = d.file.locate(d.owner.pid); d.err == nil {
+	d.err = d.file.locate(d.owner.pid)
+	if d.err == nil {
 		d.reader, d.err = jitdump.NewReader(&d.file)
 	}
 	if d.err == nil {
@@ -103,7 +116,7 @@ func (d *dump) read() {
 	for len(d.entries) < math.MaxInt32 {
 		rec, err := d.reader.Next()
 		if err != nil {
-			if !errors.Is(err, io.EOF) {
+			if err != io.EOF { //nolint:errorlint // an error that wraps io.EOF is a failure
 				d.scan.tail = err
 			}
 			break

@@ -2,7 +2,6 @@ package jit
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"io/fs"
 	"maps"
@@ -69,7 +68,7 @@ func (f *file) ReadAt(b []byte, off int64) (int, error) {
 func (f *file) Read(b []byte) (int, error) {
 	n, err := f.ReadAt(b, f.pos)
 	f.pos += int64(n)
-	if n > 0 && errors.Is(err, io.EOF) {
+	if n > 0 && err == io.EOF { //nolint:errorlint // an error that wraps io.EOF is a failure
 		err = nil
 	}
 	return n, err
@@ -99,7 +98,8 @@ func (f *file) readNear(b []byte, off int64) (int, error) {
 		// A function's other records come just before its code.
 		w.file, w.off, w.data = f, max(0, off-windowSize/8), slices.Grow(w.data[:0], windowSize)[:windowSize]
 		n, err := f.ReadAt(w.data, w.off)
-		if w.data = w.data[:n]; end > w.off+int64(n) {
+		w.data = w.data[:n]
+		if end > w.off+int64(n) {
 			return 0, err
 		}
 	}

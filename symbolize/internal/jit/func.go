@@ -3,7 +3,6 @@ package jit
 import (
 	"errors"
 	"io/fs"
-	"sort"
 
 	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/maps"
@@ -13,7 +12,8 @@ import (
 // A Func is a JIT function at one address.
 type Func struct {
 	*Placed
-	dump *dump // nil if it is from a perf map
+	dump   *dump  // nil if it is from a perf map
+	reread *[]row // its line table, if the dump did not keep that and it has been read
 }
 
 // Placed is the part of a [Func] that frames point into. It does not lead back
@@ -24,7 +24,6 @@ type Placed struct {
 	Map *maps.Map
 	objfile.Symbol
 
-	rows  []row // its line table, if that has been read
 	load  int32 // its entry in the dump
 	exact bool
 	// disputed says that the perf map also lists another name at some of its
@@ -41,34 +40,43 @@ func (t *Tracker) newPlaced(m *maps.Map, name string) *Placed {
 
 // newMap returns a map of the code of an entry.
 func (d *dump) newMap(e *entry) *maps.Map {
-	return &maps.Map{Start: e.addr, Size: e.size, Offset: uint64(e.code), DSO: d.dso}
+	if len(d.spare) == 0 {
+		d.spare = make([]maps.Map, 12) // just fills one of the allocator's sizes
+	}
+	m := &d.spare[0]
+	*m, d.spare = maps.Map{Start: e.addr, Size: e.size, Offset: uint64(e.code), DSO: d.dso}, d.spare[1:]
+	return m
 }
 
 // place returns the function of an entry, at m. Unless exact is set, only the
 // name is known to be right, and the function has no lines.
-func (d *dump) place(e *entry, m *maps.Map, exact bool) *Func {
+func (d *dump) place(e *entry, m *maps.Map, exact bool) Func {
 	p := d.owner.tracker.newPlaced(m, e.name)
 	p.load, p.exact = e.load, exact
-	if exact && e.rows.len > 0 {
-		p.rows = d.lines.rows[e.rows.start:][:e.rows.len]
-	}
-	return &Func{p, d}
+	return Func{Placed: p, dump: d}
 }
 
 // overlaid returns the function of an overlay of d. It is made when first asked
 // for, so code that is never sampled costs only its map.
 func (d *dump) overlaid(m *maps.Map) *Func {
-	f := d.overlays[m]
-	if f == nil {
-		// The code lies in the record of its load.
-		next := sort.Search(len(d.entries), func(i int) bool { return d.entries[i].at >= int64(m.Offset) })
-		f = d.place(&d.entries[next-1], m, true)
-		if d.overlays == nil {
-			d.overlays = make(map[*maps.Map]*Func)
-		}
-		d.overlays[m] = f
+	i := d.byCode[m.Offset/codePage]
+	for uint64(d.entries[i].code) != m.Offset {
+		i++
 	}
-	return f
+	e := &d.entries[i]
+	if e.overlay.Placed == nil {
+		e.overlay = d.place(e, m, true)
+	}
+	if e.overlay.Map == m {
+		return &e.overlay
+	}
+	if d.moved == nil {
+		d.moved = make(map[*maps.Map]*Func)
+	}
+	if d.moved[m] == nil {
+		d.moved[m] = new(d.place(e, m, true))
+	}
+	return d.moved[m]
 }
 
 // maxFuncs bounds the functions that a dump keeps for reuse.
@@ -86,7 +94,7 @@ func (d *dump) function(e *entry, exact bool) *Func {
 		if d.funcs == nil || len(d.funcs) == maxFuncs {
 			d.funcs = make(map[funcKey]*Func)
 		}
-		f = d.place(e, d.newMap(e), exact)
+		f = new(d.place(e, d.newMap(e), exact))
 		d.funcs[funcKey{e.at, exact}] = f
 	}
 	return f

@@ -29,7 +29,8 @@ func (d *dump) find(p *Process, addr, time, until uint64) (f *Func, ambiguous bo
 	visible := func(e *entry) bool { return d.visible(e, p, cutoff) }
 	for run := range d.ranges.holding(d.entries, addr) {
 		first = min(first, run.at(0).time)
-		if ever.addAll(run, 0, math.MaxUint64, visible); !replayed {
+		ever.addAll(run, 0, math.MaxUint64, visible)
+		if !replayed {
 			after := run.after(earliest)
 			if e := run.lastBefore(after, cutoff, visible); e != nil && (current == nil || e.follows(current)) {
 				current = e

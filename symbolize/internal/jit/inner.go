@@ -80,7 +80,8 @@ func (p *Process) adoptInnerMap(time uint64) {
 	t.files.drop(&m.file)
 	*p.perfMap = *newPerfMap(t, m.dso.Path)
 	p.perfMap.tried = true
-	if p.perfMap.start(p.perfMap.file.try(m.file.root, m.file.name)); !t.Live {
+	p.perfMap.start(p.perfMap.file.try(m.file.root, m.file.name))
+	if !t.Live {
 		p.perfMap.finish()
 	}
 }
@@ -100,7 +101,8 @@ func (p *Process) containerMap() *perfMap {
 		return nil
 	}
 	m := newPerfMap(t, mapName(pid))
-	if m.start(m.file.try(t.Root, procRoot(p.pid)+mapName(pid))); m.err != nil {
+	m.start(m.file.try(t.Root, procRoot(p.pid)+mapName(pid)))
+	if m.err != nil {
 		return nil
 	}
 	return m

@@ -59,13 +59,20 @@ func (t *lineTables) file(name string) int32 {
 
 // table returns the rows of f, which it reads if they were not kept.
 func (f *Func) table() []row {
-	if f.rows == nil && f.exact {
-		f.rows = []row{}
-		if table, ok := f.record(f.dump.entries[f.load].lines).(*jitdump.Lines); ok {
-			f.rows = f.dump.lines.appendRows(f.rows, table)
+	if !f.exact {
+		return nil
+	}
+	e, tables := &f.dump.entries[f.load], &f.dump.lines
+	if e.rows.len > 0 || e.lines.size == 0 {
+		return tables.rows[e.rows.start:][:e.rows.len]
+	}
+	if f.reread == nil {
+		f.reread = new([]row)
+		if table, ok := f.record(e.lines).(*jitdump.Lines); ok {
+			*f.reread = tables.appendRows(nil, table)
 		}
 	}
-	return f.rows
+	return *f.reread
 }
 
 func (f *Func) line(r row) jitdump.Line {

@@ -23,7 +23,7 @@ func (p *Process) NewLoads() iter.Seq[Load] {
 			d.listed = true
 			for i := range d.entries {
 				e := &d.entries[i]
-				load := Load{d.place(e, d.newMap(e), true), true, e.time}
+				load := Load{new(d.place(e, d.newMap(e), true)), true, e.time}
 				if !d.clock.shared {
 					f, _ := d.find(p, e.addr, 0, forever)
 					load.Known, load.Time = f != nil, 0

@@ -73,7 +73,8 @@ func (p *Process) findInMaps(addr, time uint64, under *maps.Map) (f *Func, liste
 		if !m.refresh(time) {
 			continue
 		}
-		if listed = true; m.memory != nil && m.memory.Find(addr).Map == nil {
+		listed = true
+		if m.memory != nil && m.memory.Find(addr).Map == nil {
 			continue
 		}
 		if _, f, ok := m.funcs.Find(addr); ok && p.admits(addr, f.Placed, under) {
@@ -93,7 +94,8 @@ func (m *perfMap) refresh(time uint64) bool {
 	switch {
 	case !m.tried || live && m.err != nil && m.poll.due(time, missingInterval):
 		m.tried = true
-		if m.start(m.file.locate(0)); !live {
+		m.start(m.file.locate(0))
+		if !live {
 			m.finish()
 		}
 	case live && m.reader != nil && m.poll.due(time, growthInterval):
@@ -104,7 +106,8 @@ func (m *perfMap) refresh(time uint64) bool {
 
 // start reads the file, if err says that it could be opened.
 func (m *perfMap) start(err error) {
-	if m.err = err; err == nil {
+	m.err = err
+	if err == nil {
 		m.reader = perfmap.NewReader(io.LimitReader(&m.file, maxMapSize))
 		m.read()
 	}
@@ -114,7 +117,7 @@ func (m *perfMap) read() {
 	for {
 		e, err := m.reader.Next()
 		if err != nil {
-			if !errors.Is(err, io.EOF) {
+			if err != io.EOF { //nolint:errorlint // an error that wraps io.EOF is a failure
 				m.reader = nil
 				m.file.tracker.Warn(miss.WarnDamage, m.dso.Path, err)
 			}
@@ -148,7 +151,8 @@ func (m *perfMap) add(e perfmap.Entry) {
 	m.funcs.Set(r, f)
 
 	const maxProbes = 256
-	if m.count++; (m.count-1)%(1<<m.thinning) == 0 {
+	m.count++
+	if (m.count-1)%(1<<m.thinning) == 0 {
 		m.probes = append(m.probes, r)
 	}
 	if len(m.probes) == maxProbes {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/perfsym/perfsym/internal/grow"
 	"github.com/perfsym/perfsym/jitdump"
 )
 
@@ -56,7 +57,8 @@ func (d *dump) add(rec jitdump.Record) {
 		d.addMove(rec)
 	case *jitdump.Lines:
 		if rec.Err != nil {
-			if s.broken++; s.broken == 1 {
+			s.broken++
+			if s.broken == 1 {
 				s.firstBroken = rec.Offset
 			}
 		}
@@ -69,7 +71,7 @@ func (d *dump) add(rec jitdump.Record) {
 		}
 		if kept := &d.lines.rows; !d.owner.tracker.NoLines && len(*kept)+len(rec.Entries) <= maxKeptRows {
 			t.rows = stretch{uint32(len(*kept)), uint32(len(rec.Entries))}
-			*kept = d.lines.appendRows(double(*kept, len(rec.Entries)), rec)
+			*kept = d.lines.appendRows(grow.Double(*kept, len(rec.Entries)), rec)
 		}
 		if len(s.lines) == maxWaiting {
 			s.lines = s.lines[1:]
@@ -78,7 +80,8 @@ func (d *dump) add(rec jitdump.Record) {
 	case *jitdump.Unwind:
 		s.unwind = rec.RecordHeader
 	case *jitdump.Damage:
-		if s.torn++; s.torn == 1 {
+		s.torn++
+		if s.torn == 1 {
 			s.firstTorn = rec.Offset
 		}
 		// Their load may have been in the torn stretch.
@@ -147,6 +150,9 @@ func (d *dump) append(e entry) {
 	if len(d.entries) == cap(d.entries) {
 		d.entries = slices.Grow(d.entries, d.moreEntries(e.at))
 	}
+	for int64(len(d.byCode)) <= e.code/codePage {
+		d.byCode = append(grow.Double(d.byCode, 1), int32(len(d.entries)))
+	}
 	d.entries = append(d.entries, e)
 }
 
@@ -165,15 +171,6 @@ func (d *dump) moreEntries(at int64) int {
 	left := 1.05 * float64(n) * float64(fi.Size()-at) / float64(at)
 	// The rest of the file may hold anything, or may still grow.
 	return int(min(max(left, float64(n)/4), 15*float64(n)))
-}
-
-// double makes room for n more elements. Doubling copies less than append's own
-// growth, which is by a quarter.
-func double[T any](s []T, n int) []T {
-	if len(s)+n <= cap(s) {
-		return s
-	}
-	return slices.Grow(s, max(n, min(len(s), 1<<18)))
 }
 
 // oddHeader describes a header that the reader accepts and perf refuses, as

@@ -72,7 +72,8 @@ func (t *Tracker) Process(pid int, space *maps.Space) *Process {
 // Exit notes that the last thread of a process has exited.
 func (t *Tracker) Exit(p *Process) {
 	p.exited = true
-	if t.exited = append(t.exited, p); len(t.exited) <= lingering {
+	t.exited = append(t.exited, p)
+	if len(t.exited) <= lingering {
 		return
 	}
 	old := t.exited[0]

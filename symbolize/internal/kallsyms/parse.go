@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+
+	"github.com/perfsym/perfsym/internal/grow"
 )
 
 // ErrHidden is the error for a list in which no function has an address, which
@@ -43,10 +45,12 @@ func Parse(r io.Reader) (*Table, error) {
 				return nil, errors.New("the text is UTF-16; save it as UTF-8")
 			}
 		}
-		if line = bytes.TrimSpace(line); len(line) == 0 || p.add(line) {
+		line = bytes.TrimSpace(line)
+		if len(line) == 0 || p.add(line) {
 			continue
 		}
-		if p.Skipped++; p.Skipped == 1 {
+		p.Skipped++
+		if p.Skipped == 1 {
 			p.FirstSkipped = n
 		}
 		if p.Skipped > maxPreamble && p.symbols == 0 {
@@ -55,7 +59,8 @@ func Parse(r io.Reader) (*Table, error) {
 	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		if p.Skipped++; p.Skipped == 1 {
+		p.Skipped++
+		if p.Skipped == 1 {
 			p.FirstSkipped = n
 		}
 	case err != nil:
@@ -126,18 +131,9 @@ func (p *parser) add(line []byte) bool {
 			m.text = addr
 		}
 	}
-	p.entries = append(grow(p.entries, 1), entry{addr, uint32(len(p.names)), uint16(len(name)), mod, code})
-	p.names = append(grow(p.names, len(name)), name...)
+	p.entries = append(grow.Double(p.entries, 1), entry{addr, uint32(len(p.names)), uint16(len(name)), mod, code})
+	p.names = append(grow.Double(p.names, len(name)), name...)
 	return true
-}
-
-// grow doubles s if n more elements do not fit. Left to itself, append would
-// copy a table of this size five times over.
-func grow[E any](s []E, n int) []E {
-	if cap(s)-len(s) >= n {
-		return s
-	}
-	return append(make([]E, 0, 2*len(s)+n), s...)
 }
 
 // module returns the index of the module that "[NAME]" names.

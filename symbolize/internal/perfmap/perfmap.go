@@ -46,7 +46,8 @@ func NewReader(r io.Reader) *Reader {
 func (r *Reader) Next() (Entry, error) {
 	for {
 		b, err := r.in.ReadSlice('\n')
-		if r.tooLong = r.tooLong || len(r.start)+len(b) > maxLine; r.tooLong {
+		r.tooLong = r.tooLong || len(r.start)+len(b) > maxLine
+		if r.tooLong {
 			b, r.start = nil, nil
 		} else if err != nil || len(r.start) > 0 {
 			r.start = append(r.start, b...)
@@ -56,7 +57,7 @@ func (r *Reader) Next() (Entry, error) {
 		case err == nil:
 		case errors.Is(err, bufio.ErrBufferFull):
 			continue
-		case errors.Is(err, io.EOF):
+		case err == io.EOF:
 			return Entry{}, io.EOF
 		default:
 			return Entry{}, fmt.Errorf("perf map line %d: %w", r.line+1, err)
@@ -69,7 +70,8 @@ func (r *Reader) Next() (Entry, error) {
 			return e, nil
 		}
 		if len(b) > 0 || tooLong {
-			if r.skipped++; r.skipped == 1 {
+			r.skipped++
+			if r.skipped == 1 {
 				r.firstSkipped = r.line
 			}
 		}

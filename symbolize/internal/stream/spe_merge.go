@@ -268,7 +268,7 @@ func (m *speSource) finish() {
 		damaged, untimed = damaged+t.damaged(), untimed+t.untimed
 	}
 	// A cut recording has a warning of its own, and is likely to cut a record.
-	if damaged > 0 && (m.err == io.EOF || damaged > 1) {
+	if damaged > 0 && (m.err == io.EOF || damaged > 1) { //nolint:errorlint // an error that wraps io.EOF is a failure
 		m.Warn(miss.WarnDamage, "", fmt.Errorf("%d SPE records are cut or damaged", damaged))
 	}
 	if untimed > 0 {

@@ -47,7 +47,8 @@ func parseSPEInfo(words []uint64, info *perfdata.Info) speUnits {
 
 	switch n := uint64(len(words)); {
 	case n == 2:
-		if u.common.event = eventOf(words[0]); words[1] != 0 {
+		u.common.event = eventOf(words[0])
+		if words[1] != 0 {
 			u.traces = info.OnlineCPUs
 		}
 	case n >= 4:
