@@ -2,13 +2,19 @@ package symbolize
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"runtime"
 
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
-	"github.com/perfsym/perfsym/symbolize/objfile"
+	"github.com/perfsym/perfsym/symbolize/internal/callers"
+	"github.com/perfsym/perfsym/symbolize/internal/live"
+	"github.com/perfsym/perfsym/symbolize/internal/locate"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
+	"github.com/perfsym/perfsym/symbolize/internal/running"
+	"github.com/perfsym/perfsym/symbolize/internal/store"
 )
 
 // File names link-time addresses, the ones that nm and objdump show, in the
@@ -17,32 +23,15 @@ func (s *Symbolizer) File(ctx context.Context, name string, frames []Frame) erro
 	if err := s.usable(ctx); err != nil {
 		return err
 	}
-	h := s.bareHost(ctx, new(perfdata.Info))
-	bind := &binding{dso: maps.DSO{Path: name}, named: true}
-	b := h.locate(bind)
-	if b == nil {
-		return fmt.Errorf("symbolize: %w", bind.err)
-	}
-	m := &maps.Map{Size: math.MaxUint64, DSO: &maps.DSO{Path: name, BuildID: b.id}}
-	return h.each(frames, perfdata.ModeUser, func(f *Frame) {
-		f.Map = m
-		h.nameIn(bind, f, func(*objfile.File) (uint64, bool) { return f.pc(), true })
-	})
-}
-
-// locateNamed opens the file that the caller of [Symbolizer.File] named.
-func (h *host) locateNamed(bind *binding) (b *binary) {
-	p := onDisk(bind.dso.Path)
-	src, err := h.sym.openSource(h.ctx, p)
-	if err == nil {
-		if bind.entry, b, err = h.sym.binaryOf(h.ctx, src, p.path); err != nil {
-			err = fmt.Errorf("%s: %w", p.name, cause(err))
-		}
-	}
+	files := s.bareFiles()
+	bind, id, err := files.BindNamed(ctx, name)
 	if err != nil {
-		bind.entry, bind.err, bind.miss = nil, err, miss{NoFile, err.Error()}
+		return fmt.Errorf("symbolize: %w", err)
 	}
-	return b
+	m := &maps.Map{Size: math.MaxUint64, DSO: &maps.DSO{Path: name, BuildID: id}}
+	return s.each(ctx, frames, perfdata.ModeUser, func(i int) (*maps.Map, store.Name) {
+		return m, files.Name(ctx, bind, frames[i].pc())
+	})
 }
 
 // Mapped names addresses of a process that need not be running, such as those
@@ -53,43 +42,94 @@ func (s *Symbolizer) Mapped(ctx context.Context, frames []Frame) error {
 	if err := s.usable(ctx); err != nil {
 		return err
 	}
-	h := s.bareHost(ctx, new(perfdata.Info))
-	return h.each(frames, perfdata.ModeUser, func(f *Frame) {
-		switch m := f.Map; {
-		case m == nil || m.DSO == nil || f.pc()-m.Start >= m.Size:
-			f.Reason = Unmapped
-		case m.DSO.Kind == maps.File || m.DSO.Kind == maps.VDSO:
-			h.resolve(-1, f, maps.Span{Map: m})
-		case m.DSO.Kind == maps.Anon || m.DSO.Kind == maps.JIT:
-			f.Reason = NoJITFile
+	files := s.bareFiles()
+	return s.each(ctx, frames, perfdata.ModeUser, func(i int) (*maps.Map, store.Name) {
+		switch m, addr := frames[i].Map, frames[i].pc(); {
+		case m == nil || m.DSO == nil || addr-m.Start >= m.Size:
+			return m, store.Unnamed(miss.Unmapped)
+		case inProcess(m.DSO):
+			return m, files.NameOffset(ctx, files.Bind(ctx, -1, m), maps.Span{Map: m}.Offset(addr))
+		case isNative(m):
+			return m, store.Unnamed(miss.NoKernel)
 		default:
-			f.Reason = NoKernel
+			return m, store.Unnamed(miss.NoJITFile)
 		}
 	})
 }
 
-// bareHost returns a host for addresses that come without a recording.
-func (s *Symbolizer) bareHost(ctx context.Context, info *perfdata.Info) *host {
-	return s.newHost(ctx, func() *perfdata.Info { return info }, &warner{warn: s.warn})
-}
-
-// liveHost returns a host for this machine as it is now.
-func (s *Symbolizer) liveHost(ctx context.Context) *host {
-	info := &perfdata.Info{Release: runningRelease(), Arch: runtime.GOARCH}
-	h := s.bareHost(ctx, info)
-	h.live = true
-	return h
-}
-
-// each clears what an earlier call found for each frame, and calls name for it.
-func (h *host) each(frames []Frame, mode perfdata.Mode, name func(*Frame)) error {
-	for i := range frames {
-		if err := h.ctx.Err(); err != nil {
-			return err
-		}
-		f := &frames[i]
-		*f = Frame{Addr: f.Addr, Caller: f.Caller, Map: f.Map, Mode: mode}
-		name(f)
+// Process names addresses of a process that is running on this machine, in a
+// container or not. JIT code is named from its jitdump or its perf map.
+//
+// Each call reads the process's maps anew, so give it many frames at once. If
+// there is no such process, the error matches [fs.ErrNotExist].
+func (s *Symbolizer) Process(ctx context.Context, pid int, frames []Frame) error {
+	if err := s.usable(ctx); err != nil {
+		return err
 	}
-	return h.sym.usable(h.ctx)
+	if runtime.GOOS != "linux" {
+		return fmt.Errorf("symbolize: process %d: %w", pid, errors.ErrUnsupported)
+	}
+	lookups := make([]live.Lookup, len(frames))
+	for i := range frames {
+		lookups[i].Addr = frames[i].pc()
+	}
+	if err := s.processes.Name(ctx, s.liveFiles(), pid, lookups); err != nil {
+		return fmt.Errorf("symbolize: process %d: %w", pid, err)
+	}
+	return s.each(ctx, frames, perfdata.ModeUser, func(i int) (*maps.Map, store.Name) { return lookups[i].Map, lookups[i].Name })
+}
+
+// Kernel names addresses of the running kernel, with its modules and BPF
+// programs. It takes /proc/kallsyms, or [Options.Kallsyms], to say where they
+// lie, and adds lines where it finds the kernel's debug files. Code that was
+// loaded or unloaded in the last five seconds may not be noticed yet.
+func (s *Symbolizer) Kernel(ctx context.Context, frames []Frame) error {
+	if err := s.usable(ctx); err != nil {
+		return err
+	}
+	if runtime.GOOS != "linux" {
+		return fmt.Errorf("symbolize: the running kernel is not Linux: %w", errors.ErrUnsupported)
+	}
+	var k *live.Kernel
+	select {
+	case k = <-s.liveKernel:
+		defer func() { s.liveKernel <- k }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if k == nil || k.Stale() {
+		k = live.NewKernel(s.kernel, s.liveFiles())
+	}
+	err := s.each(ctx, frames, perfdata.ModeKernel, func(i int) (*maps.Map, store.Name) {
+		l := live.Lookup{Addr: frames[i].pc()}
+		k.Name(ctx, &l)
+		return l.Map, l.Name
+	})
+	if err != nil {
+		k = nil // it may have given up a search
+	}
+	return err
+}
+
+// bareFiles returns a finder of files for addresses that come without a recording.
+func (s *Symbolizer) bareFiles() *locate.Files {
+	info := new(perfdata.Info)
+	facts := &locate.Facts{Info: func() *perfdata.Info { return info }}
+	return s.newFiles(locate.Disk(s.opts.Root, facts, &s.running), facts, s.warn)
+}
+
+// liveFiles returns a finder of this machine's files, as it is now.
+func (s *Symbolizer) liveFiles() *locate.Files {
+	info := &perfdata.Info{Release: running.Release(), Arch: runtime.GOARCH}
+	facts := &locate.Facts{Info: func() *perfdata.Info { return info }}
+	return s.newFiles(locate.Live(facts, &s.running), facts, s.warn)
+}
+
+// each fills in the frames with what name finds for each.
+func (s *Symbolizer) each(ctx context.Context, frames []Frame, mode perfdata.Mode, name func(i int) (*maps.Map, store.Name)) error {
+	for i := 0; i < len(frames) && ctx.Err() == nil; i++ {
+		m, found := name(i)
+		frames[i] = newFrame(callers.PC{Addr: frames[i].Addr, Mode: mode, Caller: frames[i].Caller}, m, found)
+	}
+	return s.usable(ctx)
 }

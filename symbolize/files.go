@@ -2,12 +2,13 @@ package symbolize
 
 import (
 	"cmp"
-	"maps"
+	"context"
+	stdmaps "maps"
 	"slices"
 
 	"github.com/perfsym/perfsym/buildid"
-	perfmaps "github.com/perfsym/perfsym/maps"
-	"github.com/perfsym/perfsym/symbolize/objfile"
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/locate"
 )
 
 // A File says what was found for a program, a library, the kernel or a module.
@@ -26,62 +27,73 @@ type File struct {
 // describes them together with all others that the samples read so far lie in.
 // The kernel comes first, then the rest by path. Call it before Close.
 func (r *Reader) Files() []File {
-	h := r.frames.host
-	h.bindListed()
+	ctx, n := r.samples.ctx, r.samples.table.native
+	n.bindListed(ctx)
 	var files []File
-	for _, bind := range h.usedBindings() {
-		files = append(files, h.describe(bind))
+	for _, bind := range n.bindings() {
+		files = append(files, n.describe(ctx, bind))
 	}
 	return slices.Compact(files)
 }
 
+// bindings returns what has been sought so far: vmlinux first, and the rest by path.
+func (n native) bindings() []*locate.Binding {
+	vmlinux, list := n.kernel.Bindings()
+	list = slices.AppendSeq(list, n.files.Bindings())
+	slices.SortFunc(list, func(x, y *locate.Binding) int {
+		a, b := &x.DSO, &y.DSO
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.BuildID, b.BuildID), cmp.Compare(a.Inode, b.Inode), cmp.Compare(a.Kind, b.Kind))
+	})
+	if vmlinux != nil {
+		list = slices.Insert(list, 0, vmlinux)
+	}
+	return list
+}
+
 // bindListed looks for the files in the table of build IDs that no sample has
 // led to.
-func (h *host) bindListed() {
-	ids := h.table()
+func (n native) bindListed(ctx context.Context) {
+	facts := n.files.Facts
 	bound := make(map[string]bool)
-	for dso := range h.bindings {
-		bound[dso.Path] = true
+	for _, bind := range n.bindings() {
+		bound[bind.DSO.Path] = bind.DSO.Kind != maps.Kernel
 	}
-	for _, path := range slices.Sorted(maps.Keys(ids.byPath)) {
-		if bound[path] && len(ids.byPath[path]) == 1 || path == ids.kernel.Path {
+	ids := facts.BuildIDs()
+	for _, path := range slices.Sorted(stdmaps.Keys(ids)) {
+		if bound[path] && len(ids[path]) == 1 || path == facts.KernelEntry().Path {
 			continue
 		}
-		for _, id := range ids.byPath[path] {
-			dso := &perfmaps.DSO{Path: path, BuildID: id, Kind: perfmaps.KindOf(path)}
-			if dso.Kind == perfmaps.File && isModule(path) {
-				dso.Kind = perfmaps.Module
+		for _, id := range ids[path] {
+			dso := &maps.DSO{Path: path, BuildID: id, Kind: maps.KindOf(path)}
+			if dso.Kind == maps.File && locate.IsModule(path) {
+				dso.Kind = maps.Module
+				n.kernel.Module(ctx, dso)
+			} else {
+				n.files.Bind(ctx, -1, &maps.Map{Start: 1 << 32, DSO: dso})
 			}
-			h.bind(-1, &perfmaps.Map{Start: 1 << 32, DSO: dso})
 		}
 	}
-	if h.kernelID() != "" && h.vmlinux().entry == nil {
-		h.list()
+	if facts.KernelID() != "" && !n.kernel.Vmlinux(ctx).Found() {
+		n.kernel.Symbols(ctx)
 	}
 }
 
-func (h *host) describe(bind *binding) File {
-	f := File{Path: bind.dso.Path, BuildID: h.table().of(bind.dso)}
-	why := bind.miss
-	if bind.dso.Kind == perfmaps.Kernel {
-		f.BuildID = h.kernelID()
+func (n native) describe(ctx context.Context, bind *locate.Binding) File {
+	f := File{Path: bind.DSO.Path, BuildID: n.files.Facts.BuildID(bind.DSO)}
+	isKernel := bind.DSO.Kind == maps.Kernel
+	if isKernel {
+		f.BuildID = n.files.Facts.KernelID()
 	}
-	switch b := h.binary(bind); {
+	switch b := n.files.WithLines(ctx, n.files.Binary(ctx, bind)); {
 	case b != nil:
-		f.BuildID, f.Found = cmp.Or(f.BuildID, b.id), b.src.name
-		b.withLines() // looks for the debug file
-		for _, c := range b.accepted() {
-			if c.Kind == objfile.DebugFile {
-				f.Debug = c.src.name
-			}
-		}
-	case bind.listed != 0 || bind.dso.Kind == perfmaps.Kernel && h.list().Table != nil:
-		f.Found = h.list().name
-	case bind.dso.Kind == perfmaps.Kernel:
-		why = h.kernelMiss()
-	}
-	if f.Found == "" {
-		f.Reason = why.reason
+		debug, _ := b.DebugFile()
+		f.BuildID, f.Found, f.Debug = cmp.Or(f.BuildID, b.ID), b.Source.Name, debug.Name
+	case bind.Listed || isKernel && n.kernel.Symbols(ctx).Table != nil:
+		f.Found = n.kernel.Symbols(ctx).Source.Name
+	case isKernel:
+		f.Reason = Reason(n.kernel.Miss(ctx).Reason)
+	default:
+		f.Reason = Reason(bind.Miss.Reason)
 	}
 	return f
 }

@@ -1,259 +1,180 @@
 package symbolize
 
 import (
-	"math/bits"
+	"context"
 	"slices"
 	"strings"
-	"unsafe"
 
+	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
-	missing "github.com/perfsym/perfsym/symbolize/internal/miss"
+	"github.com/perfsym/perfsym/symbolize/internal/callers"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/internal/replay"
+	"github.com/perfsym/perfsym/symbolize/internal/store"
 )
 
-// A frameCache names addresses, each once.
-//
-// Its key is the address and the map that holds it now. The map is looked up
-// for every address, which costs two comparisons while a stack stays in one
-// map. So a change to an address space needs to void nothing here.
-type frameCache struct {
-	host   *host
-	opts   *Options
-	kernel *maps.Space
-	warner *warner
+// A frameTable turns addresses into the frames of a batch's table. It names each
+// address once.
+type frameTable struct {
+	native native
+	warn   miss.Warn
 
-	slots   []slot // open addressing; the length is a power of two
-	shift   uint   // turns a hash into an index
-	count   int
-	touched uint64 // keeps the compiler from dropping the loads of touch
-	slab    []Frame
+	*batch.Builder
+	index frameIndex
+	gapOf []int32 // by frame: the index of its gap, if it has no name
+	gaps  gaps
 
-	kernelReady bool
 	warnedComms map[string]bool // the commands whose missing JIT files were reported
-	used        int64           // frames handed out
-	gaps        gaps
-	found       []*Frame // what lookup returns
 }
 
-type slot struct {
-	addr  uint64
-	m     *maps.Map
-	frame *Frame // nil if the slot is free
-	gap   int32
-	kind  frameKind
-	// interrupts says that the next frame was interrupted, and did not call.
-	interrupts bool
+// A moment is a thread at one time, which decides what its addresses mean.
+type moment struct {
+	*replay.Task
+	time uint64
 }
 
-// A frameKind is the rest of a slot's key: the mode, whether the address is a
-// return address, and why no JIT function was found.
-type frameKind uint16
+// A stack is the frames of one sample.
+type stack struct {
+	frames []batch.FrameID
+	gaps   []int32 // one for each frame without a name
+}
 
-func kindOf(p pc, why missing.Reason) frameKind {
-	k := frameKind(p.mode) | frameKind(why)<<9
-	if p.caller {
-		k |= 1 << 8
+// renew starts a new table, if there is none or it is full.
+func (t *frameTable) renew() {
+	if t.Builder == nil || t.Full() {
+		t.Builder, t.gapOf = batch.NewBuilder(), t.gapOf[:0]
+		t.index.reset()
 	}
-	return k
 }
 
-const (
-	minSlots = 1 << 10
-	// maxSlots bounds the cache, which starts afresh when it is full.
-	maxSlots = 1 << 19
-	// golden spreads keys over a table by multiplication.
-	golden = 0x9e3779b97f4a7c15
-)
-
-func (c *frameCache) init(h *host, o *Options, kernel *maps.Space, w *warner) {
-	c.host, c.opts, c.kernel, c.warner = h, o, kernel, w
-	c.resize(minSlots)
-}
-
-func (c *frameCache) resize(n int) {
-	c.slots, c.shift = make([]slot, n), uint(64-bits.TrailingZeros(uint(n)))
-}
-
-// lookup returns the frames of a chain, valid until the next call, and a hash
-// of them.
-func (c *frameCache) lookup(task *replay.Task, time uint64, chain []pc) (frames []*Frame, hash uint64) {
-	frames = slices.Grow(c.found[:0], len(chain))[:len(chain)]
+// lookup sets s to the frames of a chain.
+//
+// The map is looked up for every address, which costs two comparisons while a
+// stack stays in one map.
+func (t *frameTable) lookup(ctx context.Context, s *stack, at moment, chain []callers.PC) {
+	frames := slices.Grow(s.frames[:0], len(chain))[:len(chain)]
+	s.frames, s.gaps = frames, s.gaps[:0]
 	var (
-		span        = maps.Span{First: 1} // holds no address
-		mode        perfdata.Mode
-		native      bool // no JIT function can be above span
-		interrupted bool
+		span = maps.Span{First: 1} // holds no address
+		m    batch.MapID
+		mode perfdata.Mode
+		sure bool // no JIT function can be above span
+		v    frameValue
 	)
 	for i := 0; i < len(chain); i++ {
 		p := chain[i]
-		p.caller = p.caller && !interrupted
-		at := p.target()
-		if at < span.First || at > span.Last || p.mode != mode {
-			span, mode = c.span(task, p.mode, at), p.mode
-			native = mode != perfdata.ModeUser || span.Map != nil && isNative(span.Map) && !task.JIT.Untimed()
-			if native && i+1 < len(chain) {
-				c.touch(chain[i:min(i+6, len(chain))], span.Map)
+		p.Caller = p.Caller && v&interrupts == 0
+		if addr := p.Target(); addr < span.First || addr > span.Last || p.Mode != mode {
+			span, mode = t.span(ctx, at, p.Mode, addr), p.Mode
+			sure = mode != perfdata.ModeUser || span.Map != nil && isNative(span.Map) && !at.JIT.Untimed()
+			if sure {
+				m = t.Map(span.Map)
+				t.index.touch(m, chain[i:min(i+6, len(chain))])
 			}
 		}
-		var s *slot
-		if native {
-			if s = c.probe(p.addr, span.Map, kindOf(p, 0)); s.frame == nil {
-				s = c.addNative(task, p, span)
-			}
+		if sure {
+			v = t.nativeFrame(ctx, at, p, span, m)
 		}
-		if !native || s.gap != 0 && mode == perfdata.ModeUser {
-			s = c.lookupJIT(task, time, p, span, i == len(chain)-1)
+		if !sure || v&unnamed != 0 && mode == perfdata.ModeUser {
+			v = t.userFrame(ctx, at, p, span, i == len(chain)-1)
 		}
-		if s.gap != 0 {
-			c.gaps.list[s.gap-1].Frames++
+		frames[i] = v.id()
+		if v&unnamed != 0 {
+			s.gaps = append(s.gaps, t.gapOf[v.id()])
 		}
-		frames[i], interrupted = s.frame, s.interrupts
-		if native && !interrupted && i+1 < len(chain) {
-			i += c.knownCallers(frames[i+1:], chain[i+1:], &span, mode)
+		if sure && v&interrupts == 0 {
+			i += t.knownCallers(frames[i+1:], chain[i+1:], &span, m, mode)
 		}
 	}
-	for _, p := range chain {
-		hash = bits.RotateLeft64(hash, 23) + p.addr
-	}
-	c.used += int64(len(frames))
-	c.found = frames
-	return frames, hash * golden
 }
 
 // knownCallers is the short way of lookup, which nearly all addresses take. It
 // sets the frames of the leading return addresses of chain that lie in a native
 // span, already have a name and need nothing more. It returns their number.
-func (c *frameCache) knownCallers(frames []*Frame, chain []pc, span *maps.Span, mode perfdata.Mode) int {
+func (t *frameTable) knownCallers(frames []batch.FrameID, chain []callers.PC, span *maps.Span, m batch.MapID, mode perfdata.Mode) int {
 	frames = frames[:len(chain)]
-	kind := kindOf(pc{mode: mode, caller: true}, 0)
+	key := keyOf(m, callers.PC{Mode: mode, Caller: true}, 0)
 	for i := range chain {
 		p := &chain[i]
-		if !p.caller || p.mode != mode || p.addr-1 < span.First || p.addr-1 > span.Last {
+		if !p.Caller || p.Mode != mode || p.Addr-1 < span.First || p.Addr-1 > span.Last {
 			return i
 		}
-		s := c.probe(p.addr, span.Map, kind)
-		if s.frame == nil || s.gap != 0 || s.interrupts {
+		s := t.index.probe(p.Addr, key)
+		if s.key == 0 || s.value&(unnamed|interrupts) != 0 {
 			return i
 		}
-		frames[i] = s.frame
+		frames[i] = batch.FrameID(s.value)
 	}
 	return len(chain)
 }
 
-// target returns the address to look up for p.
-func (p pc) target() uint64 {
-	if p.caller {
-		return p.addr - 1
-	}
-	return p.addr
-}
-
-func isNative(m *maps.Map) bool { return m.DSO.Kind != maps.Anon && m.DSO.Kind != maps.JIT }
-
 // span finds an address in the address space of the given mode.
-func (c *frameCache) span(task *replay.Task, mode perfdata.Mode, addr uint64) maps.Span {
+func (t *frameTable) span(ctx context.Context, at moment, mode perfdata.Mode, addr uint64) maps.Span {
 	switch mode {
 	case perfdata.ModeUser:
-		span := task.Space.Find(addr)
-		if span.Map == nil && task.Before != nil {
-			span = task.Before.Find(addr)
+		span := at.Space.Find(addr)
+		if span.Map == nil && at.Before != nil {
+			span = at.Before.Find(addr)
 			span.First, span.Last = addr, addr
 		}
 		return span
 	case perfdata.ModeKernel:
-		if !c.kernelReady {
-			c.kernelReady = true
-			c.host.prepareKernel(c.kernel)
-		}
-		return c.kernel.Find(addr)
+		return t.native.kernel.Find(ctx, addr)
 	}
 	return maps.Span{First: addr, Last: addr}
 }
 
-// probe returns the slot with the given key, or the free slot where it belongs.
-func (c *frameCache) probe(addr uint64, m *maps.Map, kind frameKind) *slot {
-	slots := c.slots
-	for i := (addr + mapHash(m)) * golden >> (c.shift & 63); ; i++ {
-		s := &slots[i&uint64(len(slots)-1)]
-		if s.addr == addr && s.m == m && s.kind == kind || s.frame == nil {
-			return s
-		}
+// nativeFrame returns the frame of an address in a file or in the kernel. The
+// map of span has the index m.
+func (t *frameTable) nativeFrame(ctx context.Context, at moment, p callers.PC, span maps.Span, m batch.MapID) frameValue {
+	key := keyOf(m, p, 0)
+	if v, ok := t.index.get(p.Addr, key); ok {
+		return v
 	}
-}
-
-// touch starts to bring the slots of some addresses of m into the processor's
-// cache, so that it waits for memory once and not for each.
-func (c *frameCache) touch(chain []pc, m *maps.Map) {
-	var sum uint64
-	for _, p := range chain {
-		sum += c.slots[(p.addr+mapHash(m))*golden>>(c.shift&63)].addr
-	}
-	c.touched = sum
-}
-
-// mapHash keeps apart the slots of the many maps that can hold one address
-// over time.
-func mapHash(m *maps.Map) uint64 { return uint64(uintptr(unsafe.Pointer(m))) << 20 }
-
-// newFrame returns an unnamed frame for p.
-func (c *frameCache) newFrame(p pc, m *maps.Map) *Frame {
-	if len(c.slab) == 0 {
-		c.slab = make([]Frame, 128)
-	}
-	f := &c.slab[0]
-	c.slab = c.slab[1:]
-	f.Addr, f.Map, f.Mode, f.Caller = p.addr, m, p.mode, p.caller
-	return f
-}
-
-// add stores f under a key that is not in the cache.
-func (c *frameCache) add(f *Frame, m *maps.Map, kind frameKind) *slot {
-	if c.count++; 8*c.count > 5*len(c.slots) {
-		c.grow()
-	}
-	s := c.probe(f.Addr, m, kind)
-	*s = slot{addr: f.Addr, m: m, kind: kind, frame: f, gap: c.gaps.number(f, c.advice)}
-	return s
-}
-
-func (c *frameCache) grow() {
-	old := c.slots
-	if len(old) == maxSlots {
-		clear(old)
-		c.count = 1
-		return
-	}
-	c.resize(2 * len(old))
-	for _, s := range old {
-		if s.frame != nil {
-			*c.probe(s.addr, s.m, s.kind) = s
-		}
-	}
-}
-
-// addNative names an address in a file or in the kernel.
-func (c *frameCache) addNative(task *replay.Task, p pc, span maps.Span) *slot {
-	f := c.newFrame(p, span.Map)
+	var name store.Name
 	switch {
-	case p.mode != perfdata.ModeUser && p.mode != perfdata.ModeKernel:
-		f.Reason = Guest
+	case p.Mode != perfdata.ModeUser && p.Mode != perfdata.ModeKernel:
+		name.Reason = miss.Guest
 	case span.Map == nil:
-		f.Reason = Unmapped
+		name.Reason = miss.Unmapped
 	default:
-		c.host.resolve(task.Thread.PID, f, span)
-		if p.caller && (f.Reason == NoSymbol || f.Reason == Stripped) && p.addr <= span.Last {
+		name = t.native.name(ctx, at.Thread.PID, p.Target(), span)
+		if p.Caller && (name.Reason == miss.NoSymbol || name.Reason == miss.Stripped) && p.Addr <= span.Last {
 			// The kernel makes a signal handler return to the first byte of
 			// a function, which no call precedes.
-			entry := Frame{Addr: p.addr, Map: span.Map, Mode: p.mode}
-			if c.host.resolve(task.Thread.PID, &entry, span); entry.Symbol != nil && entry.Offset == 0 {
-				*f = entry
+			entry := t.native.name(ctx, at.Thread.PID, p.Addr, span)
+			if entry.Symbol != nil && entry.Offset == 0 {
+				name, p.Caller = entry, false
 			}
 		}
 	}
-	s := c.add(f, span.Map, kindOf(p, 0))
-	s.interrupts = p.mode == perfdata.ModeKernel && f.Symbol != nil && isInterruptEntry(f.Symbol.Name)
-	return s
+	return t.add(key, p, span.Map, name)
+}
+
+// add makes the frame of p, whose target lies in m and has the given name.
+func (t *frameTable) add(key frameKey, p callers.PC, m *maps.Map, name store.Name) frameValue {
+	f := newFrame(p, m, name)
+	v := frameValue(t.AddFrame(f.site(), f.Lines))
+	var gap int32
+	switch {
+	case name.Symbol == nil:
+		v, gap = v|unnamed, t.gaps.number(m, name.Miss)
+	case p.Mode == perfdata.ModeKernel && isInterruptEntry(name.Symbol.Name):
+		v |= interrupts
+	}
+	t.gapOf = append(t.gapOf, gap)
+	t.index.put(p.Addr, key, v)
+	return v
+}
+
+// newFrame returns the frame of p, whose target lies in m and has the given name.
+func newFrame(p callers.PC, m *maps.Map, name store.Name) Frame {
+	f := Frame{Addr: p.Addr, Map: m, Symbol: name.Symbol, Lines: name.Lines, Mode: p.Mode, Caller: p.Caller, Reason: Reason(name.Reason)}
+	if f.Symbol != nil {
+		f.Offset = name.Offset + p.Addr - p.Target()
+	}
+	return f
 }
 
 // isInterruptEntry reports whether a kernel function is where the processor
@@ -265,12 +186,4 @@ func isInterruptEntry(name string) bool {
 		}
 	}
 	return false
-}
-
-// advice explains a reason, and says what to do about it.
-func (c *frameCache) advice(dso *maps.DSO, reason Reason) string {
-	if text := jitAdvice[reason]; text != "" {
-		return text
-	}
-	return c.host.advice(dso, reason)
 }

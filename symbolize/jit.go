@@ -1,128 +1,103 @@
 package symbolize
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/callers"
 	"github.com/perfsym/perfsym/symbolize/internal/jit"
-	missing "github.com/perfsym/perfsym/symbolize/internal/miss"
-	"github.com/perfsym/perfsym/symbolize/internal/replay"
-	"github.com/perfsym/perfsym/symbolize/objfile"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
+	"github.com/perfsym/perfsym/symbolize/internal/store"
 )
 
-var jitAdvice = map[Reason]string{
-	NoJITFile:   "JIT code with no jitdump or perf map; if the file was moved, give --jit-dir; to get one, run with " + jit.Flags,
-	NoJITSymbol: "the jitdump and the perf map list no function there, as with a runtime's unnamed stubs or a file that it did not flush; let the program exit normally, or have it write both files",
-	JITClock:    jit.ClockAdvice,
-}
-
-// lookupJIT names a user address that may be JIT code: one in an overlay, in
-// anonymous or unmapped memory, or in a file that has no name for it.
-func (c *frameCache) lookupJIT(task *replay.Task, time uint64, p pc, span maps.Span, outermost bool) *slot {
-	if outermost && p.caller {
-		// A runtime gives each of its stacks a first return address that no
-		// call put there: the start of the code that ends the stack.
-		entry := pc{addr: p.addr, mode: p.mode}
-		if m := c.span(task, p.mode, p.addr).Map; m != nil && (m.DSO.Kind == maps.Anon || m.DSO.Kind == maps.JIT && m.Start == p.addr) {
-			if s := c.probe(p.addr, m, kindOf(entry, 0)); s.frame != nil {
-				return s
-			}
-			if fn, _ := task.JIT.Resolve(p.addr, time, m, 0); fn != nil && fn.Map.Start == p.addr {
-				return c.jitSlot(entry, fn)
-			}
+// userFrame returns the frame of a user address that may be JIT code: one in a
+// loaded function, in anonymous or unmapped memory, or in a file that has no
+// name for it.
+func (t *frameTable) userFrame(ctx context.Context, at moment, p callers.PC, span maps.Span, outermost bool) frameValue {
+	if outermost && p.Caller {
+		if v, ok := t.stackEnd(ctx, at, p); ok {
+			return v
 		}
 	}
-	m, addr := span.Map, p.target()
-	var fn *jit.Func
-	var why missing.Reason
-	switch {
-	case m == nil || m.DSO.Kind == maps.Anon:
-		fn, why = task.JIT.Resolve(addr, time, m, 0)
-	case m.DSO.Kind == maps.JIT:
-		if s := c.probe(p.addr, m, kindOf(p, 0)); s.frame != nil {
-			return s
+	m := span.Map
+	if v, ok := t.knownJIT(p, m); ok {
+		return v
+	}
+	fn, why := at.JIT.Resolve(p.Target(), at.time, m, 0)
+	if fn == nil && why == 0 {
+		v := t.nativeFrame(ctx, at, p, span, t.Map(m))
+		if v&unnamed == 0 {
+			return v
 		}
-		if fn, why = task.JIT.Resolve(addr, time, m, 0); fn != nil {
-			return c.add(c.jitFrame(p, fn), m, kindOf(p, 0))
-		}
-	default:
-		// A jitdump wins over the file, as its overlays would. A perf map
-		// only fills in what the file cannot name.
-		if fn, _ = task.JIT.Resolve(addr, time, m, 0); fn != nil {
-			break
-		}
-		s := c.probe(p.addr, m, kindOf(p, 0))
-		if s.frame == nil {
-			s = c.addNative(task, p, span)
-		}
-		if s.gap == 0 {
-			return s
-		}
-		if fn, _ = task.JIT.Resolve(addr, time, m, jit.Unnamed); fn == nil {
-			return s
+		fn, _ = at.JIT.Resolve(p.Target(), at.time, m, jit.Unnamed)
+		if fn == nil {
+			return v
 		}
 	}
 	if fn != nil {
-		return c.jitSlot(p, fn)
+		return t.jitFrame(p, fn)
 	}
-	if s := c.probe(p.addr, m, kindOf(p, why)); s.frame != nil {
-		return s
+	key := keyOf(t.Map(m), p, why)
+	if v, ok := t.index.get(p.Addr, key); ok {
+		return v
 	}
-	f := c.newFrame(p, m)
-	if f.Reason = Reason(why); !mayHoldCode(m) && why != missing.JITClock {
-		f.Reason = Unmapped
+	if !mayHoldCode(m) && why != miss.JITClock {
+		why = miss.Unmapped
 	}
-	c.warnJIT(task, time, f)
-	return c.add(f, m, kindOf(p, why))
+	t.warnJIT(at, m, why)
+	return t.add(key, p, m, store.Unnamed(why))
+}
+
+// stackEnd returns the frame of the outermost return address p, if that is the
+// first byte of a JIT function. A runtime gives each of its stacks a first return
+// address that no call put there: the start of the code that ends the stack.
+func (t *frameTable) stackEnd(ctx context.Context, at moment, p callers.PC) (frameValue, bool) {
+	p.Caller = false
+	m := t.span(ctx, at, p.Mode, p.Addr).Map
+	if m == nil || isNative(m) || m.DSO.Kind == maps.JIT && m.Start != p.Addr {
+		return 0, false
+	}
+	if v, ok := t.knownJIT(p, m); ok {
+		return v, true
+	}
+	fn, _ := at.JIT.Resolve(p.Addr, at.time, m, 0)
+	if fn == nil || fn.Map.Start != p.Addr {
+		return 0, false
+	}
+	return t.jitFrame(p, fn), true
+}
+
+// knownJIT returns the frame of p if m is a JIT function, and the frame was made before.
+func (t *frameTable) knownJIT(p callers.PC, m *maps.Map) (frameValue, bool) {
+	if m == nil || m.DSO.Kind != maps.JIT {
+		return 0, false
+	}
+	return t.index.get(p.Addr, keyOf(t.Map(m), p, 0))
+}
+
+// jitFrame returns the frame of an address in fn.
+func (t *frameTable) jitFrame(p callers.PC, fn *jit.Func) frameValue {
+	key := keyOf(t.Map(fn.Map), p, 0)
+	if v, ok := t.index.get(p.Addr, key); ok {
+		return v
+	}
+	return t.add(key, p, fn.Map, store.Name{Symbol: &fn.Symbol, Offset: p.Target() - fn.Addr, Lines: fn.Position(p.Target())})
 }
 
 // mayHoldCode reports whether an address in m that nothing names is likely to
 // be JIT code. One in an executable stack is a stray word of a call chain.
 func mayHoldCode(m *maps.Map) bool { return m != nil && !strings.HasPrefix(m.DSO.Path, "[stack") }
 
-// jitSlot returns the slot of an address in a function that is no overlay.
-func (c *frameCache) jitSlot(p pc, fn *jit.Func) *slot {
-	if s := c.probe(p.addr, fn.Map, kindOf(p, 0)); s.frame != nil {
-		return s
-	}
-	return c.add(c.jitFrame(p, fn), fn.Map, kindOf(p, 0))
-}
-
-func (c *frameCache) jitFrame(p pc, fn *jit.Func) *Frame {
-	f := c.newFrame(p, fn.Map)
-	nameJIT(f, fn, c.opts)
-	return f
-}
-
-// nameJIT names f, which lies in fn.
-func nameJIT(f *Frame, fn *jit.Func, o *Options) {
-	f.Symbol, f.Offset = &fn.Symbol, f.Addr-fn.Addr
-	if o.NoLines {
-		return
-	}
-	if row, ok := fn.Line(f.pc()); ok {
-		f.Lines = []objfile.Line{{Func: fn.Name, Mangled: fn.Name, File: row.File, Line: row.Line, Column: row.Column}}
-	}
-}
-
 // warnJIT explains the first unnamed JIT frame of each cause.
-func (c *frameCache) warnJIT(task *replay.Task, time uint64, f *Frame) {
-	switch comm := task.Thread.Comm; {
-	case f.Reason == JITClock:
-		c.warner.add(WarnJIT, "", fmt.Errorf("some frames have no name: %s", jit.ClockAdvice))
-	case f.Reason == NoJITFile && !task.JIT.HasFiles(time) && !c.warnedComms[comm]:
-		if c.warnedComms == nil {
-			c.warnedComms = make(map[string]bool)
-		}
-		c.warnedComms[comm] = true
-		pid := task.Thread.PID
-		c.warner.add(WarnJIT, "", fmt.Errorf("%s (process %d) ran code in %s, but it mapped no jit-%d.dump and there is no /tmp/perf-%d.map; to get one, run with %s",
-			comm, pid, f.Map.DSO.Path, pid, pid, jit.Flags))
+func (t *frameTable) warnJIT(at moment, m *maps.Map, why miss.Reason) {
+	switch comm, pid := at.Thread.Comm, at.Thread.PID; {
+	case why == miss.JITClock:
+		t.warn(miss.WarnJIT, "", fmt.Errorf("some frames have no name: %s", miss.ClockAdvice))
+	case why == miss.NoJITFile && !at.JIT.HasFiles(at.time) && !t.warnedComms[comm]:
+		t.warnedComms[comm] = true
+		t.warn(miss.WarnJIT, "", fmt.Errorf("%s (process %d) ran code in %s, but it mapped no jit-%d.dump and there is no /tmp/perf-%d.map; to get one, run with %s",
+			comm, pid, m.DSO.Path, pid, pid, miss.JITFlags))
 	}
-}
-
-// warnOf is add as a [missing.Warn].
-func (w *warner) warnOf(kind missing.Kind, path string, err error) {
-	w.add(WarningKind(kind), path, err)
 }

@@ -1,10 +1,13 @@
 package symbolize
 
 import (
+	"fmt"
 	"io/fs"
+	"os"
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/symbolize/internal/store"
 )
 
 // Options configure a [Reader] or a [Symbolizer]. Nil and zero mean the
@@ -63,3 +66,47 @@ type Progress struct {
 // Dir returns the tree below a directory, for use as [Options.Root]. Symbolic
 // links, absolute ones too, stay inside it, and only regular files open.
 func Dir(path string) fs.FS { return rootfs.Dir(path) }
+
+// unshared returns the options in effect, for a Reader that needs a Symbolizer
+// of its own.
+func (o *Options) unshared() Options {
+	switch {
+	case o == nil:
+		return Options{}
+	case o.Symbolizer == nil:
+		return *o
+	}
+	opts := o.Symbolizer.opts
+	opts.Symbolizer, opts.Warn, opts.Progress = nil, o.Warn, o.Progress
+	return opts
+}
+
+// checkNamed reports whether the files and directories that the options name
+// can be opened. A misspelled name must not pass for missing symbols.
+func (o *Options) checkNamed() error {
+	for _, name := range [...]string{o.Vmlinux, o.Kallsyms} {
+		if name == "" {
+			continue
+		}
+		// Opening a pipe, such as a shell's <(...), could use it up.
+		fi, err := os.Stat(name)
+		if err == nil && (name == o.Vmlinux || fi.IsDir() || fi.Mode().IsRegular()) {
+			var f rootfs.File
+			f, err = store.OpenRegular(name)
+			if err == nil {
+				f.Close()
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("symbolize: kernel symbols: %w", err)
+		}
+	}
+	for _, dir := range o.DebugDirs {
+		if fi, err := os.Stat(dir); err != nil {
+			return fmt.Errorf("symbolize: debug directory: %w", err)
+		} else if !fi.IsDir() {
+			return fmt.Errorf("symbolize: debug directory: %s is not a directory", dir)
+		}
+	}
+	return nil
+}

@@ -3,6 +3,7 @@ package symbolize
 import (
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/perfdata/armspe"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
@@ -76,4 +77,12 @@ func (f *Frame) pc() uint64 {
 		return f.Addr - 1
 	}
 	return f.Addr
+}
+
+// SPE describes an operation that Arm's Statistical Profiling Extension sampled.
+type SPE struct {
+	armspe.Record
+	// SourceName is the name of Source on the CPU that ran the operation, as
+	// from [armspe.Source.Name]. It is empty if the record has no source.
+	SourceName string
 }

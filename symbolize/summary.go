@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
 
 // A Summary says how much of a recording got names, and why the rest did not.
@@ -26,8 +27,9 @@ type Gap struct {
 
 // Summary describes the samples read so far. It may be called after Close.
 func (r *Reader) Summary() Summary {
-	s := Summary{Samples: r.samples, Lost: r.stream.Lost(), Frames: r.frames.used, Named: r.frames.used}
-	for _, g := range r.frames.gaps.list {
+	p := &r.samples
+	s := Summary{Samples: p.samples, Lost: p.Lost(), Frames: p.frames, Named: p.frames}
+	for _, g := range p.table.gaps.list {
 		if g.Frames > 0 {
 			s.Named -= g.Frames
 			s.Gaps = append(s.Gaps, g)
@@ -37,7 +39,7 @@ func (r *Reader) Summary() Summary {
 	return s
 }
 
-// gaps numbers the causes of unnamed frames, from 1.
+// gaps numbers the causes of unnamed frames.
 type gaps struct {
 	list  []Gap
 	index map[gapKey]int32
@@ -45,28 +47,23 @@ type gaps struct {
 
 type gapKey struct {
 	path   string
-	reason Reason
+	reason miss.Reason
 }
 
-// number returns the number of the gap that f belongs to, or 0 if it is named.
-func (g *gaps) number(f *Frame, advice func(*maps.DSO, Reason) string) int32 {
-	if f.Reason == 0 {
-		return 0
-	}
-	key := gapKey{reason: f.Reason}
+// number returns the index of the gap for a frame in m, which may be nil.
+func (g *gaps) number(m *maps.Map, why miss.Miss) int32 {
+	key := gapKey{reason: why.Reason}
 	var dso *maps.DSO
-	if f.Map != nil {
-		dso = f.Map.DSO
-		key.path = dso.Path
+	if m != nil {
+		dso, key.path = m.DSO, m.DSO.Path
 	}
-	n := g.index[key]
-	if n == 0 {
+	n, ok := g.index[key]
+	if !ok {
 		if g.index == nil {
 			g.index = make(map[gapKey]int32)
 		}
-		g.list = append(g.list, Gap{Path: key.path, Reason: f.Reason, Advice: advice(dso, f.Reason)})
 		n = int32(len(g.list))
-		g.index[key] = n
+		g.list, g.index[key] = append(g.list, Gap{Path: key.path, Reason: Reason(why.Reason), Advice: why.Advice(dso)}), n
 	}
 	return n
 }

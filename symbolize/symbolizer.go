@@ -5,13 +5,16 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"os"
-	"sync"
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/rootfs"
-	"github.com/perfsym/perfsym/symbolize/internal/filepool"
-	"github.com/perfsym/perfsym/symbolize/internal/kallsyms"
+	"github.com/perfsym/perfsym/symbolize/internal/jit"
+	"github.com/perfsym/perfsym/symbolize/internal/kernel"
+	"github.com/perfsym/perfsym/symbolize/internal/live"
+	"github.com/perfsym/perfsym/symbolize/internal/locate"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
+	"github.com/perfsym/perfsym/symbolize/internal/running"
+	"github.com/perfsym/perfsym/symbolize/internal/store"
 )
 
 // A Symbolizer names addresses that come without a recording: those of a
@@ -24,29 +27,20 @@ import (
 //
 // A Symbolizer is safe for many goroutines.
 type Symbolizer struct {
-	opts      Options
-	invalid   error // what is wrong with opts
-	pool      filepool.Pool
-	loaded    binaryCache
-	running   runningKernel
-	kernel    liveKernel
-	processes liveProcesses
-	archive   *bundle // if it serves the Reader of an archive
+	opts       Options
+	invalid    error // what is wrong with opts
+	plainFiles bool  // all files come from this machine's own directories
+	warn       miss.Warn
+	life       context.Context // ends with Close
+	end        context.CancelFunc
 
-	pipedList func() (*kallsyms.Table, error) // nil unless Options.Kallsyms is a pipe
+	store   *store.Store
+	kernel  kernel.Config
+	running running.Kallsyms
 
-	plainFiles bool // all files come from this machine's own directories
-
-	life context.Context // ends with Close
-	end  context.CancelFunc
-	work sync.WaitGroup
-
-	warnMu sync.Mutex
-	warner warner
+	processes  *live.Processes
+	liveKernel chan *live.Kernel // holds the one that Kernel last used, or nil, while nobody uses it
 }
-
-// maxOpenFiles bounds a Symbolizer's descriptors.
-const maxOpenFiles = 128
 
 // NewSymbolizer returns a Symbolizer that has loaded nothing yet. If the options
 // name a file that cannot be opened, each of its methods fails.
@@ -63,10 +57,14 @@ func NewSymbolizer(o *Options) *Symbolizer {
 	if s.opts.Finder == nil {
 		s.opts.Finder = buildid.NewCache("")
 	}
-	s.pool.Max, s.loaded.limit, s.warner.warn = maxOpenFiles, s.opts.MemoryLimit, s.opts.Warn
-	s.invalid = s.opts.checkNamed()
+	o = &s.opts
+	s.invalid, s.warn = o.checkNamed(), warnOnce(o.Warn)
 	s.life, s.end = context.WithCancel(context.Background())
-	s.pipedList = pipedList(s.life, s.opts.Kallsyms)
+	s.store = store.New(store.Config{NoLines: o.NoLines, NoDemangle: o.NoDemangle, MemoryLimit: o.MemoryLimit})
+	s.kernel = kernel.Config{VmlinuxFile: o.Vmlinux, Kallsyms: kernel.NamedKallsyms(s.life, o.Kallsyms), Running: &s.running}
+	s.processes = live.NewProcesses(jit.Config{Dirs: o.JITDirs, NoLines: o.NoLines, MergeTiers: o.MergeTiers, Warn: s.warn})
+	s.liveKernel = make(chan *live.Kernel, 1)
+	s.liveKernel <- nil
 	return s
 }
 
@@ -74,12 +72,8 @@ func NewSymbolizer(o *Options) *Symbolizer {
 // of its methods fail.
 func (s *Symbolizer) Close() error {
 	s.end()
-	s.work.Wait()
-	s.pool.Close()
-	s.loaded.clear()
-	if s.archive != nil {
-		return s.archive.Close()
-	}
+	s.running.Wait()
+	s.store.Close()
 	return nil
 }
 
@@ -91,58 +85,8 @@ func (s *Symbolizer) usable(ctx context.Context) error {
 	return cmp.Or(s.invalid, ctx.Err())
 }
 
-// unshared returns the options in effect, for a Reader that needs a Symbolizer
-// of its own.
-func (o *Options) unshared() Options {
-	switch {
-	case o == nil:
-		return Options{}
-	case o.Symbolizer == nil:
-		return *o
-	}
-	opts := o.Symbolizer.opts
-	opts.Symbolizer, opts.Warn, opts.Progress = nil, o.Warn, o.Progress
-	return opts
-}
-
-// checkNamed reports whether the files and directories that the options name
-// can be opened. A misspelled name must not pass for missing symbols.
-func (o *Options) checkNamed() error {
-	for _, name := range [...]string{o.Vmlinux, o.Kallsyms} {
-		if name == "" {
-			continue
-		}
-		// Opening a pipe, such as a shell's <(...), could use it up.
-		fi, err := os.Stat(name)
-		if err == nil && (name == o.Vmlinux || fi.IsDir() || fi.Mode().IsRegular()) {
-			var f rootfs.File
-			if f, err = openLocal(name); err == nil {
-				f.Close()
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("symbolize: kernel symbols: %w", err)
-		}
-	}
-	for _, dir := range o.DebugDirs {
-		if fi, err := os.Stat(dir); err != nil {
-			return fmt.Errorf("symbolize: debug directory: %w", err)
-		} else if !fi.IsDir() {
-			return fmt.Errorf("symbolize: debug directory: %s is not a directory", dir)
-		}
-	}
-	return nil
-}
-
-// maxWarnings bounds what a long-lived Symbolizer remembers having said.
-const maxWarnings = 1 << 12
-
-// warn passes on a warning from any goroutine, once.
-func (s *Symbolizer) warn(w Warning) {
-	s.warnMu.Lock()
-	defer s.warnMu.Unlock()
-	if len(s.warner.seen) >= maxWarnings {
-		clear(s.warner.seen)
-	}
-	s.warner.add(w.Kind, w.Path, w.Err)
+// newFiles returns a finder of one machine's files, which loads them into s.
+func (s *Symbolizer) newFiles(origin locate.Origin, facts *locate.Facts, warn miss.Warn) *locate.Files {
+	paths := locate.Paths{Root: s.opts.Root, Finder: s.opts.Finder, DebugDirs: s.opts.DebugDirs}
+	return locate.New(locate.Config{Store: s.store, Paths: paths, Origin: origin, Facts: facts, Warn: warn})
 }

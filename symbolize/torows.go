@@ -21,6 +21,8 @@ func init() {
 // bypassed.
 func toRows(src Source) batch.Source {
 	switch src := src.(type) {
+	case *Reader:
+		return &src.samples
 	case *rowSource:
 		return src.rows
 	}

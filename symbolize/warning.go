@@ -1,5 +1,7 @@
 package symbolize
 
+import "github.com/perfsym/perfsym/symbolize/internal/miss"
+
 // A Warning is trouble that costs part of the result.
 type Warning struct {
 	Kind WarningKind
@@ -21,31 +23,20 @@ type WarningKind int
 
 // The kinds of warning.
 const (
-	WarnDamage WarningKind = iota + 1 // the recording, a jitdump or a symbol list is cut or damaged
-	WarnLost                          // the kernel dropped samples or other records
-	WarnOrder                         // records came too late to be put in time order
-	WarnFile                          // a file that has samples is missing or unusable
-	WarnJIT                           // JIT code has no names, or names that rest on a guess
-	WarnStack                         // stacks end early
-	WarnTrace                         // a hardware trace is not decoded, or lacks something
+	WarnDamage = WarningKind(miss.WarnDamage) // the recording, a jitdump or a symbol list is cut or damaged
+	WarnLost   = WarningKind(miss.WarnLost)   // the kernel dropped samples or other records
+	WarnOrder  = WarningKind(miss.WarnOrder)  // records came too late to be put in time order
+	WarnFile   = WarningKind(miss.WarnFile)   // a file that has samples is missing or unusable
+	WarnJIT    = WarningKind(miss.WarnJIT)    // JIT code has no names, or names that rest on a guess
+	WarnStack  = WarningKind(miss.WarnStack)  // stacks end early
+	WarnTrace  = WarningKind(miss.WarnTrace)  // a hardware trace is not decoded, or lacks something
 )
 
-// A warner passes on each distinct warning once.
-type warner struct {
-	warn func(Warning)
-	seen map[string]bool
-}
-
-func (w *warner) add(kind WarningKind, path string, err error) {
-	if w.warn == nil {
-		return
+// warnOnce returns a function that tells warn, which may be nil, of each
+// distinct warning once.
+func warnOnce(warn func(Warning)) miss.Warn {
+	if warn == nil {
+		return miss.Ignore
 	}
-	warning := Warning{Kind: kind, Path: path, Err: err}
-	if text := warning.String(); !w.seen[text] {
-		if w.seen == nil {
-			w.seen = make(map[string]bool)
-		}
-		w.seen[text] = true
-		w.warn(warning)
-	}
+	return miss.Once(func(kind miss.Kind, path string, err error) { warn(Warning{WarningKind(kind), path, err}) })
 }

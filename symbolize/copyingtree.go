@@ -1,0 +1,97 @@
+package symbolize
+
+import (
+	"cmp"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/perfsym/perfsym/internal/archive"
+	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/jit"
+	"github.com/perfsym/perfsym/symbolize/internal/locate"
+	"github.com/perfsym/perfsym/symbolize/internal/stream"
+)
+
+// A copyingTree is the tree in which JIT files are sought while an archive is
+// written. It adds each file that is opened, so that the same search succeeds
+// in the archive.
+type copyingTree struct {
+	root fs.FS
+	dirs []string // searched first, by file name
+
+	mu  sync.Mutex
+	out *archive.Writer
+	err error // the first from out
+}
+
+func (t *copyingTree) find(name string) (rootfs.File, error) {
+	if !strings.HasPrefix(name, "proc/") {
+		for _, dir := range t.dirs {
+			if f, err := rootfs.Open(rootfs.Dir(dir), path.Base(name)); err == nil {
+				return f, nil
+			}
+		}
+	}
+	return rootfs.Open(t.root, name)
+}
+
+func (t *copyingTree) Open(name string) (fs.File, error) {
+	f, err := t.find(name)
+	if err != nil {
+		return nil, err
+	}
+	info, err := f.Stat()
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// Files in /proc state no size.
+	t.err = cmp.Or(t.err, t.out.AddToRoot(name, info, io.NewSectionReader(f, 0, math.MaxInt64)))
+	return f, nil
+}
+
+func (t *copyingTree) Stat(name string) (fs.FileInfo, error) {
+	f, err := t.find(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return f.Stat()
+}
+
+func (t *copyingTree) ReadDir(name string) ([]fs.DirEntry, error) {
+	list, err := fs.ReadDir(t.root, name)
+	for _, dir := range t.dirs {
+		more, _ := os.ReadDir(dir) // a missing one holds nothing
+		list, err = append(list, more...), nil
+	}
+	return list, err
+}
+
+// HasProc implements the test of [rootfs.HasProc].
+func (t *copyingTree) HasProc() bool { return rootfs.HasProc(t.root) }
+
+// A markerWatch adds to an archive every jitdump that the recording points at,
+// also those without samples, which an injector may be asked for.
+type markerWatch struct {
+	stream.Source
+	tree *copyingTree
+}
+
+func (w markerWatch) Next() (perfdata.Record, error) {
+	rec, err := w.Source.Next()
+	if m, ok := rec.(*perfdata.Mmap); ok && jit.IsMarker(m.Path) {
+		if f, err := rootfs.Open(w.tree, strings.TrimSuffix(m.Path, locate.DeletedSuffix)); err == nil {
+			f.Close()
+		}
+	}
+	return rec, err
+}

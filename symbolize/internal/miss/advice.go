@@ -1,0 +1,72 @@
+package miss
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	"github.com/perfsym/perfsym/maps"
+)
+
+// JITFlags says how to make the common runtimes describe their code.
+const JITFlags = "node --perf-prof, python -X perf_jit, DOTNET_PerfMapEnabled=1, " +
+	"java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, ENABLE_JITPROFILING=1 (Julia), " +
+	"erl +JPperf true, php -d opcache.jit_debug=32"
+
+// ClockAdvice explains [JITClock].
+const ClockAdvice = "several JIT functions held the same address, and the jitdump's clock is not the recording's; record with -k mono"
+
+// Advice returns the text of m or, if it has none, what is usually behind its
+// reason. The address is in dso, which is nil if no map holds it.
+func (m Miss) Advice(dso *maps.DSO) string {
+	if m.Text != "" {
+		return m.Text
+	}
+	switch r := m.Reason; {
+	case r == NoJITFile:
+		return "JIT code with no jitdump or perf map; if the file was moved, give --jit-dir; to get one, run with " + JITFlags
+	case r == NoJITSymbol:
+		return "the jitdump and the perf map list no function there, as with a runtime's unnamed stubs or a file that it did not flush; " +
+			"let the program exit normally, or have it write both files"
+	case r == JITClock:
+		return ClockAdvice
+	case r == Guest:
+		return "the address is a virtual machine's or a hypervisor's; record inside the guest"
+	case r == Unmapped || dso == nil:
+		return "no recorded map holds the address, as when a stack was walked through code without frame pointers; " +
+			"build with -fno-omit-frame-pointer, or record with --call-graph dwarf"
+	case r == Stripped:
+		return "the file is stripped, and no debug file was found; " + debugAdvice(dso)
+	case r == NoSymbol && dso.Kind != maps.File:
+		return "no function of the kernel holds the address, as with code that it generates or has freed; there is nothing to install"
+	case r == NoSymbol:
+		return "no symbol of the file holds the address, as when a stack was walked through code without frame pointers or symbols were removed; " +
+			"record with --call-graph dwarf, or give a file with all its symbols"
+	}
+	return "the file is cut or damaged; replace it with a whole copy"
+}
+
+// debugAdvice says where the symbols of a stripped file come from.
+func debugAdvice(dso *maps.DSO) string {
+	const others = ", or try --debuginfod or --debug-dir DIR"
+	if dso.Kind != maps.File {
+		return "install the kernel's debug package" + others
+	}
+	for _, prefix := range [...]string{"libc.so.6", "libc-2.", "libm.so.6", "libm-2.", "libpthread", "ld-linux", "ld-2."} {
+		if strings.HasPrefix(path.Base(dso.Path), prefix) {
+			return "install libc6-dbg (Debian, Ubuntu) or glibc-debuginfo (Fedora)" + others
+		}
+	}
+	for _, prefix := range [...]string{"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/", "/sbin/"} {
+		if strings.HasPrefix(dso.Path, prefix) {
+			return "install the -dbgsym (Debian, Ubuntu) or -debuginfo (Fedora) package of the package that holds it" + others
+		}
+	}
+	return "build it without -s or strip, or give its debug file with --debug-dir DIR"
+}
+
+// KernelPackage names the package that has the vmlinux of a release, which may
+// be unknown.
+func KernelPackage(release string) string {
+	return "linux-image-" + cmp.Or(release, "RELEASE") + "-dbg (Debian) or kernel-debuginfo (Fedora)"
+}

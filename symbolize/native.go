@@ -1,0 +1,47 @@
+package symbolize
+
+import (
+	"context"
+
+	"github.com/perfsym/perfsym/internal/elf/object"
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/kernel"
+	"github.com/perfsym/perfsym/symbolize/internal/locate"
+	"github.com/perfsym/perfsym/symbolize/internal/store"
+)
+
+// native names the code of one recording that is not JIT code. It gives each
+// map to the part that knows its kind.
+type native struct {
+	files  *locate.Files
+	kernel *kernel.Kernel
+}
+
+func isNative(m *maps.Map) bool { return m.DSO.Kind != maps.Anon && m.DSO.Kind != maps.JIT }
+
+func inProcess(dso *maps.DSO) bool { return dso.Kind == maps.File || dso.Kind == maps.VDSO }
+
+// name names an address in a span of the process pid, or of the kernel.
+func (n native) name(ctx context.Context, pid int, addr uint64, span maps.Span) store.Name {
+	if inProcess(span.Map.DSO) {
+		return n.files.NameOffset(ctx, n.files.Bind(ctx, pid, span.Map), span.Offset(addr))
+	}
+	return n.kernel.Name(ctx, addr, span)
+}
+
+// binary returns the ELF file behind a map, or nil. It may be a debug file, which
+// has no code.
+func (n native) binary(ctx context.Context, pid int, m *maps.Map) *store.Binary {
+	if inProcess(m.DSO) {
+		return n.files.Binary(ctx, n.files.Bind(ctx, pid, m))
+	}
+	return n.kernel.Binary(ctx, m)
+}
+
+// object is like binary, with the debug file that the unwinder may need.
+func (n native) object(ctx context.Context, pid int, m *maps.Map) *object.File {
+	if b := n.files.WithDebug(ctx, n.binary(ctx, pid, m)); b != nil {
+		return b.File
+	}
+	return nil
+}

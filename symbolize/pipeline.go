@@ -1,0 +1,244 @@
+package symbolize
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/perfsym/perfsym/internal/batch"
+	"github.com/perfsym/perfsym/internal/recording"
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/callers"
+	"github.com/perfsym/perfsym/symbolize/internal/jit"
+	"github.com/perfsym/perfsym/symbolize/internal/kernel"
+	"github.com/perfsym/perfsym/symbolize/internal/locate"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
+	"github.com/perfsym/perfsym/symbolize/internal/replay"
+	"github.com/perfsym/perfsym/symbolize/internal/stream"
+)
+
+// A pipeline turns the records of a recording into batches of named samples. Its
+// fields stand in the order in which a sample meets them.
+type pipeline struct {
+	ctx  context.Context
+	warn miss.Warn
+	err  error
+
+	data     *perfdata.Reader
+	stream   *stream.Records
+	records  stream.Source   // stream, or what looks ahead in it
+	state    *replay.State   // the threads, maps and JIT code as of the latest record
+	callers  *callers.Finder // nil if only the sampled addresses are wanted
+	table    frameTable
+	counters stream.Counters
+	latest   named
+
+	tally
+}
+
+// named is the latest sample, and the rows that it has yet to give: one, or one
+// for each counter of a group.
+type named struct {
+	record *perfdata.Sample
+	spe    *batch.SPE // nil unless it is from a trace
+	thread *maps.Thread
+	time   uint64
+	stack
+	truncated bool
+	shares    []stream.Share
+	own       [1]stream.Share
+}
+
+// A tally counts what has been given out, and reports progress.
+type tally struct {
+	samples, frames int64
+	steps           uint // counts the records read
+	progress        func(Progress)
+	reported        time.Time
+}
+
+func (p *pipeline) init(ctx context.Context, in *recording.Input, data *perfdata.Reader, sym *Symbolizer, o *Options, jitFiles *copyingTree) {
+	p.ctx, p.warn, p.data, p.progress = ctx, warnOnce(o.Warn), data, o.Progress
+	live := !in.Rereadable() && data.Info().Pipe
+
+	facts := &locate.Facts{Info: data.Info, Dir: in.Dir, Written: in.Written}
+	origin := locate.Disk(sym.opts.Root, facts, &sym.running)
+	if in.Archive != nil {
+		origin = locate.Archive(in.Archive)
+	}
+	files := sym.newFiles(origin, facts, p.warn)
+	files.KeepAll = jitFiles != nil
+	p.table = frameTable{native: native{files, kernel.New(sym.kernel, files)}, warn: p.warn, warnedComms: make(map[string]bool)}
+
+	stages := stream.Config{Live: live, Callers: !sym.opts.NoCallers, Warn: p.warn}
+	code := jit.Config{Root: sym.opts.Root, Dirs: sym.opts.JITDirs, NoLines: sym.opts.NoLines, MergeTiers: sym.opts.MergeTiers, Live: live, Warn: p.warn}
+	if in.Rereadable() {
+		stages.Reopen = in.Records
+		code.Survey = replay.Survey(func() (*perfdata.Reader, error) { return in.Records(nil) })
+	}
+	p.stream = stream.New(ctx, data, stages)
+	p.records = p.stream
+	if jitFiles != nil {
+		code.Root, code.Dirs, p.records = jitFiles, nil, markerWatch{p.records, jitFiles}
+	}
+	p.state = replay.New(data.Info, code)
+
+	if stages.Callers {
+		p.callers = &callers.Finder{Config: callers.Config{Info: data.Info, Files: p.table.native.object, Warn: p.warn, MemoryLimit: sym.opts.MemoryLimit}}
+		hasDumps := func(e *perfdata.Event) bool { return e.Attr.SampleType&perfdata.SampleStackUser != 0 }
+		if !live && slices.ContainsFunc(data.Info().Events, hasDumps) {
+			p.records = p.callers.Ahead(p.records, p.state)
+		}
+	}
+}
+
+func (p *pipeline) close() {
+	p.state.JIT.Close()
+	p.stream.Close()
+}
+
+// Info implements [batch.Source].
+func (p *pipeline) Info() *perfdata.Info { return p.data.Info() }
+
+// Lost implements [batch.Source].
+func (p *pipeline) Lost() int64 { return p.stream.Lost() }
+
+// Read implements [batch.Source].
+func (p *pipeline) Read(b *batch.Batch, n int) error {
+	if len(p.latest.shares) == 0 {
+		p.table.renew()
+	}
+	for b.Reset(); p.err == nil && !b.Full(n); {
+		if len(p.latest.shares) > 0 {
+			p.addRow(b)
+		} else if p.table.Full() {
+			break
+		} else {
+			p.step()
+		}
+	}
+	b.Table = *p.table.Table()
+	return p.err
+}
+
+// step takes in one record.
+func (p *pipeline) step() {
+	rec, err := p.read()
+	if err != nil {
+		p.err = p.finish(err)
+		return
+	}
+	native := p.table.native
+	switch rec := rec.(type) {
+	case *perfdata.Sample:
+		p.name(rec, nil)
+		return
+	case *stream.SPESample:
+		p.name(&rec.Sample, &batch.SPE{Record: rec.Op, SourceName: rec.SourceName})
+		return
+	case *perfdata.Mmap:
+		if rec.Mode == perfdata.ModeKernel {
+			native.kernel.Mmap(p.ctx, rec)
+		}
+	case *perfdata.Ksymbol:
+		native.kernel.Ksymbol(rec)
+	case *perfdata.BuildIDRecord:
+		native.files.Facts.AddBuildID(perfdata.BuildID{Mode: rec.Mode, ID: rec.ID, Path: rec.Path})
+	}
+	p.state.Apply(rec)
+}
+
+// name makes s the latest sample. If it comes from a trace, op is its operation.
+func (p *pipeline) name(s *perfdata.Sample, op *batch.SPE) {
+	task := p.state.Task(s.PID, s.TID)
+	if s.Mode == perfdata.ModeUser {
+		p.state.Running(task)
+	}
+	task.JIT.Advance(s.Time)
+
+	chain, whole := []callers.PC{callers.Sampled(s)}, true
+	if p.callers != nil && op == nil {
+		chain, whole = p.callers.Find(p.ctx, task, s)
+	}
+	l := &p.latest
+	p.table.lookup(p.ctx, &l.stack, moment{task, s.Time}, chain)
+	l.record, l.spe, l.thread, l.time, l.truncated = s, op, task.Thread, s.Time, !whole
+
+	var split bool
+	l.shares, split = p.counters.Split(s, p.data.Info)
+	if !split {
+		l.own[0] = stream.Share{Event: s.Event, Period: s.Period}
+		l.shares = l.own[:]
+	}
+}
+
+// addRow adds to b the next row of the latest sample.
+func (p *pipeline) addRow(b *batch.Batch) {
+	l := &p.latest
+	share := l.shares[0]
+	l.shares = l.shares[1:]
+	b.Add(batch.Row{
+		Time: l.time, Period: share.Period, CPU: int32(l.record.CPU), Truncated: l.truncated,
+		Event: p.table.Event(share.Event), Thread: p.table.Thread(l.thread),
+	}, l.frames)
+	if l.spe != nil {
+		setDetail(b, nil, l.spe)
+	} else {
+		setDetail(b, l.record, nil)
+	}
+	p.samples++
+	p.frames += int64(len(l.frames))
+	for _, gap := range l.gaps {
+		p.table.gaps.list[gap].Frames++
+	}
+}
+
+// progressInterval is the least time between two reports of progress.
+const progressInterval = 200 * time.Millisecond
+
+// read returns the next record, and reports progress now and then.
+func (p *pipeline) read() (perfdata.Record, error) {
+	if err := p.ctx.Err(); err != nil {
+		return nil, err
+	}
+	p.steps++
+	if p.steps%256 == 0 && p.progress != nil && time.Since(p.reported) >= progressInterval {
+		p.report()
+	}
+	return p.records.Next()
+}
+
+func (p *pipeline) report() {
+	p.reported = time.Now()
+	stats := p.data.Stats()
+	p.progress(Progress{Bytes: stats.Bytes, TotalBytes: stats.TotalBytes, Samples: p.samples, Lost: p.Lost()})
+}
+
+// finish gives the last warnings and returns the error that ends the samples.
+func (p *pipeline) finish(err error) error {
+	if ctxErr := p.ctx.Err(); ctxErr != nil {
+		return ctxErr
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		p.warn(miss.WarnDamage, "", err)
+		err = io.EOF
+	}
+	p.state.JIT.Finish()
+	if p.callers != nil {
+		p.callers.Finish()
+	}
+	if n := p.Lost(); n > 0 {
+		p.warn(miss.WarnLost, "", fmt.Errorf("the kernel dropped %d samples or other records; record with a larger ring (-m) or a lower frequency (-F)", n))
+	}
+	if n := p.data.Stats().Late; n > 0 {
+		p.warn(miss.WarnOrder, "", fmt.Errorf("%d records came too late to be put in time order", n))
+	}
+	if p.progress != nil {
+		p.report()
+	}
+	return err
+}
