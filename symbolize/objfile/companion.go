@@ -48,19 +48,18 @@ func errMismatch() error { return elffile.ErrMismatch }
 
 // settle asks [Options.Open] for each companion that a lookup at addr wants.
 func (f *File) settle(n object.Need, addr uint64) {
-	obj := object.Of(f)
-	if _, ok := obj.Wants(n, addr); !ok {
+	if _, ok := f.obj.Wants(n, addr); !ok {
 		return
 	}
 	// Another goroutine may be asking for the same file, so look again.
-	f.openMu.Lock()
-	defer f.openMu.Unlock()
-	for c, ok := obj.Wants(n, addr); ok; c, ok = obj.Wants(n, addr) {
-		if f.open != nil {
-			f.open(Companion{CompanionKind(c.Kind), c.Name, c.Dir, c.BuildID}, func(r io.ReaderAt) error {
-				return export(obj.Offer(c, r))
+	f.opener.Lock()
+	defer f.opener.Unlock()
+	for c, ok := f.obj.Wants(n, addr); ok; c, ok = f.obj.Wants(n, addr) {
+		if f.opener.open != nil {
+			f.opener.open(Companion{CompanionKind(c.Kind), c.Name, c.Dir, c.BuildID}, func(r io.ReaderAt) error {
+				return export(f.obj.Offer(c, r))
 			})
 		}
-		obj.Decline(c)
+		f.obj.Decline(c)
 	}
 }

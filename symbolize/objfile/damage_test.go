@@ -17,7 +17,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
@@ -151,7 +150,7 @@ func TestZstdSections(t *testing.T) {
 		f := newFile(t, buildELF(elf.EM_X86_64, section{name: ".debug_frame", flags: elf.SHF_COMPRESSED, data: data}), nil)
 
 		check := limitAllocation(t, 16*uint64(size))
-		got, err := object.Of(f).Section(".debug_frame")
+		got, err := objfile.Inner(f).Section(".debug_frame")
 		if check(); err != nil || !bytes.Equal(got.Data, want) {
 			t.Errorf("got %d of %d bytes, or other ones: %v", len(got.Data), size, err)
 		}
@@ -173,7 +172,7 @@ func TestDamagedSymbols(t *testing.T) {
 		{patch(good, symtabSize, uint64(1<<40)), "", "above the limit of 4 GiB"},
 		{buildELF(elf.EM_X86_64, section{name: ".gnu_debugdata", data: []byte(greedy)}), ".gnu_debugdata", "unpacking"},
 	} {
-		_, err := object.Of(newFile(t, tt.file, nil)).Stripped()
+		_, err := objfile.Inner(newFile(t, tt.file, nil)).Stripped()
 		if err == nil || !strings.Contains(err.Error(), tt.cause) || !strings.Contains(err.Error(), tt.section) {
 			t.Errorf("got error %v, want one in section %q about %q", err, tt.section, tt.cause)
 		}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
@@ -28,7 +27,7 @@ func exercise(t *testing.T, files ...[]byte) {
 	if err != nil {
 		return
 	}
-	inner := object.Of(f)
+	inner := objfile.Inner(f)
 	named, _ := inner.Lookup("checksum")
 	mapped, _ := f.Addr(0x400)
 	for _, base := range []uint64{0, textAddr, named, mapped} {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
@@ -97,7 +96,7 @@ func TestStrippedGoAgreesWithRuntime(t *testing.T) {
 		t.Fatalf("no frame size in the compiler's listing: %v", err)
 	}
 	for addr, want := range map[uint64]int{function(t, full, "main.main").Value: 0, pc: frame} {
-		if got, ok := object.Of(f).GoFrame(addr); got.Size != int64(want) || !ok {
+		if got, ok := objfile.Inner(f).GoFrame(addr); got.Size != int64(want) || !ok {
 			t.Errorf("GoFrame(%#x) = %+v, %t; want size %d", addr, got, ok, want)
 		}
 	}
@@ -164,7 +163,7 @@ func TestTablesLoadOnDemand(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	addr, size := function(t, e, "checksum").Value, object.Of(f).MemSize
+	addr, size := function(t, e, "checksum").Value, objfile.Inner(f).MemSize
 	headers := size()
 
 	r.forbidden = r.forbidden[:2]

@@ -28,16 +28,14 @@ import (
 
 // A File is an ELF file. It is safe for many goroutines.
 type File struct {
-	handle
-	*opener // a pointer, so that a File stays comparable
+	obj    *object.File
+	opener *opener // a pointer, so that a File stays comparable
 }
 
 type opener struct {
-	open   func(Companion, func(io.ReaderAt) error)
-	openMu sync.Mutex // held during open
+	sync.Mutex // held during open
+	open       func(Companion, func(io.ReaderAt) error)
 }
-
-type handle = object.Handle
 
 // Options configure a [File]. Nil and zero mean the defaults: to read one file
 // alone, and to name functions as perf does.
@@ -113,18 +111,16 @@ func NewFile(r io.ReaderAt, o *Options) (*File, error) {
 	if err != nil {
 		return nil, export(err)
 	}
-	f := &File{opener: &opener{open: o.Open}}
-	f.handle = object.NewHandle(obj, f.settle)
-	return f, nil
+	return &File{obj, &opener{open: o.Open}}, nil
 }
 
 // BuildID returns the file's build ID, as [buildid.Read] does.
-func (f *File) BuildID() buildid.ID { return object.Of(f).BuildID() }
+func (f *File) BuildID() buildid.ID { return f.obj.BuildID() }
 
 // Addr returns the link-time address of the byte at the file offset off, and
 // whether a segment holds that byte. For a separate debug file, off is an
 // offset in the binary. For a relocatable file, Addr returns off itself.
-func (f *File) Addr(off uint64) (vaddr uint64, ok bool) { return object.Of(f).Addr(off) }
+func (f *File) Addr(off uint64) (vaddr uint64, ok bool) { return f.obj.Addr(off) }
 
 // Symbol returns the symbol that covers addr, or nil. All addresses of a
 // symbol give the same pointer, and the caller must not change what it points
@@ -133,7 +129,7 @@ func (f *File) Addr(off uint64) (vaddr uint64, ok bool) { return object.Of(f).Ad
 // Symbol reads DWARF only if no symbol table lists the file's static functions.
 func (f *File) Symbol(addr uint64) *Symbol {
 	f.settle(object.NeedSymbol, addr)
-	return (*Symbol)(object.Of(f).Symbol(addr))
+	return (*Symbol)(f.obj.Symbol(addr))
 }
 
 // Lines returns the calls that are open at addr, innermost first. All but the
@@ -146,7 +142,7 @@ func (f *File) Symbol(addr uint64) *Symbol {
 func (f *File) Lines(addr uint64) ([]Line, error) {
 	f.settle(object.NeedLines, addr)
 	var buf [8]object.Line
-	found, err := object.Of(f).AppendLines(buf[:0], addr)
+	found, err := f.obj.AppendLines(buf[:0], addr)
 	if len(found) == 0 {
 		return nil, export(err)
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
@@ -236,7 +235,7 @@ func TestSymbolsOfStrippedFiles(t *testing.T) {
 				t.Errorf("%s: the symbol is not stable, or (-want +got):\n%s", file, diff)
 			}
 		}
-		inner := object.Of(f)
+		inner := objfile.Inner(f)
 		if stripped, err := inner.Stripped(); stripped != (file != "mini") || err != nil {
 			t.Errorf("%s: Stripped() = %t, %v", file, stripped, err)
 		}
@@ -252,7 +251,7 @@ func TestSymbolsOfStrippedFiles(t *testing.T) {
 
 func TestLookupAndReadAddr(t *testing.T) {
 	b := readFile(t, "testdata/sum.so")
-	e, f := parseELF(t, b), object.Of(newFile(t, b, nil))
+	e, f := parseELF(t, b), objfile.Inner(newFile(t, b, nil))
 	syms, _ := e.Symbols()
 	for _, s := range syms {
 		want := s.Section != elf.SHN_UNDEF && elf.ST_TYPE(s.Info) != elf.STT_FILE
