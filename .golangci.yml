@@ -21,6 +21,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Only io.EOF itself ends input. An error that wraps it is a failure.
+      - linters: [errorlint]
+        source: '[!=]= io\.(EOF|ErrUnexpectedEOF)\b'
 formatters:
   enable:
     - gofmt

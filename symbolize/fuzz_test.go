@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"testing"
 	"testing/fstest"
 	"unicode/utf8"
@@ -12,6 +13,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	fx "github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -26,23 +28,30 @@ func FuzzPipeline(f *testing.F) {
 	kernel.Mode = perfdata.ModeKernel
 	dumped := hit(8*ms, arena, kernel.Addr)
 	dumped.UserRegs, dumped.UserStack = perfdata.Regs{ABI: perfdata.Regs64, Values: []uint64{0x7008, 0x7000, arena}}, make([]byte, 32)
+	var seeds [][][]byte
 	for _, mono := range []bool{true, false} {
 		info := fx.Info(mono)
 		records := jitRun(kernel, hit(3*ms, arena, arena+0x104), fx.Fork(5*ms, 8, jitPID), &perfdata.FinishedRound{},
 			fx.Mmap(6*ms, 8, 0x400000, 0x1000, "/lib.so"), fx.Sample(7*ms, 8, arena+32, 0x400010), fx.Exit(7*ms, 8))
-		f.Add(fx.Recording(f, info, records...), dump, []byte("10100 10 listed\n"))
+		seeds = append(seeds, [][]byte{fx.Recording(f, info, records...), dump, []byte("10100 10 listed\n")})
 		attr := &info.Events[0].Attr
 		attr.SampleType |= perfdata.SampleRegsUser | perfdata.SampleStackUser
 		attr.SampleRegsUser, attr.SampleStackUser = 0x1c0, 32
-		f.Add(fx.Recording(f, info, jitRun(dumped)...), dump, []byte{})
+		seeds = append(seeds, [][]byte{fx.Recording(f, info, jitRun(dumped)...), dump, {}})
 	}
 
-	f.Fuzz(func(t *testing.T, recording, dump, listed []byte) {
+	testenv.FuzzEdits(f, seeds, func(t *testing.T, files [][]byte) {
+		recording, dump, listed := files[0], files[1], files[2]
+		// Only an edited recording may be refused.
+		refused := t.Skip
+		if slices.ContainsFunc(seeds, func(seed [][]byte) bool { return bytes.Equal(seed[0], recording) }) {
+			refused = t.Fatal
+		}
 		root := fstest.MapFS{dumpPath[1:]: {Data: dump}, mapPath[1:]: {Data: listed}, "lib.so": {Data: listed}}
 		run := func(write func(io.Writer, symbolize.Source) error) []byte {
 			r, err := symbolize.NewReader(t.Context(), bytes.NewReader(recording), &symbolize.Options{Root: root, Warn: func(symbolize.Warning) {}})
 			if err != nil {
-				t.SkipNow()
+				refused(err)
 			}
 			defer r.Close()
 			var out bytes.Buffer
@@ -50,7 +59,7 @@ func FuzzPipeline(f *testing.F) {
 				if _, ok := errors.AsType[*perfdata.FormatError](err); !ok {
 					t.Fatalf("the error names no place: %v", err)
 				}
-				t.SkipNow()
+				refused(err)
 			}
 			return out.Bytes()
 		}

@@ -44,7 +44,8 @@ type pipeline struct {
 // for each counter of a group.
 type named struct {
 	record *perfdata.Sample
-	spe    *batch.SPE // nil unless it is from a trace
+	traced bool // it is from a trace, and op is its operation
+	op     batch.SPE
 	thread *maps.Thread
 	time   uint64
 	stack
@@ -135,10 +136,11 @@ func (p *pipeline) step() {
 	native := p.table.native
 	switch rec := rec.(type) {
 	case *perfdata.Sample:
-		p.name(rec, nil)
+		p.name(rec, false)
 		return
 	case *stream.SPESample:
-		p.name(&rec.Sample, &batch.SPE{Record: rec.Op, SourceName: rec.SourceName})
+		p.latest.op = batch.SPE{Record: rec.Op, SourceName: rec.SourceName}
+		p.name(&rec.Sample, true)
 		return
 	case *perfdata.Mmap:
 		if rec.Mode == perfdata.ModeKernel {
@@ -152,8 +154,8 @@ func (p *pipeline) step() {
 	p.state.Apply(rec)
 }
 
-// name makes s the latest sample. If it comes from a trace, op is its operation.
-func (p *pipeline) name(s *perfdata.Sample, op *batch.SPE) {
+// name makes s the latest sample. One from a trace has no callers.
+func (p *pipeline) name(s *perfdata.Sample, traced bool) {
 	task := p.state.Task(s.PID, s.TID)
 	if s.Mode == perfdata.ModeUser {
 		p.state.Running(task)
@@ -161,12 +163,12 @@ func (p *pipeline) name(s *perfdata.Sample, op *batch.SPE) {
 	task.JIT.Advance(s.Time)
 
 	chain, whole := []callers.PC{callers.Sampled(s)}, true
-	if p.callers != nil && op == nil {
+	if p.callers != nil && !traced {
 		chain, whole = p.callers.Find(p.ctx, task, s)
 	}
 	l := &p.latest
 	p.table.lookup(p.ctx, &l.stack, moment{task, s.Time}, chain)
-	l.record, l.spe, l.thread, l.time, l.truncated = s, op, task.Thread, s.Time, !whole
+	l.record, l.traced, l.thread, l.time, l.truncated = s, traced, task.Thread, s.Time, !whole
 
 	var split bool
 	l.shares, split = p.counters.Split(s, p.data.Info)
@@ -185,8 +187,8 @@ func (p *pipeline) addRow(b *batch.Batch) {
 		Time: l.time, Period: share.Period, CPU: int32(l.record.CPU), Truncated: l.truncated,
 		Event: p.table.Event(share.Event), Thread: p.table.Thread(l.thread),
 	}, l.frames)
-	if l.spe != nil {
-		setDetail(b, nil, l.spe)
+	if l.traced {
+		setDetail(b, nil, &l.op)
 	} else {
 		setDetail(b, l.record, nil)
 	}

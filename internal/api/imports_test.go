@@ -43,10 +43,11 @@ var owners = map[string]string{
 // itself. What those may import, it may too.
 var below = map[string][]string{
 	"live":     {"kernel", "replay"},
-	"kernel":   {"locate", "kallsyms"},
-	"locate":   {"store"},
+	"kernel":   {"locate"},
+	"locate":   {"store", "running"},
+	"running":  {"kallsyms"},
 	"store":    {"filepool", "miss"},
-	"callers":  {"replay", "unwind"},
+	"callers":  {"replay", "stream", "unwind"},
 	"replay":   {"jit"},
 	"jit":      {"perfmap", "miss"},
 	"stream":   {"miss"},

@@ -43,7 +43,6 @@ type Reader struct {
 
 	ctx     context.Context
 	entries map[string]*zip.File
-	file    io.Closer // the archive, if this package opened it
 
 	mu       sync.Mutex
 	unpacked map[string]*io.SectionReader
@@ -58,29 +57,6 @@ func Is(r io.ReaderAt) bool {
 	var head [len(magic)]byte
 	n, _ := r.ReadAt(head[:], 0)
 	return string(head[:n]) == magic
-}
-
-// Open opens the named archive. If the file is not one, or cannot be opened at
-// all, Open returns nil and no error. The context covers the Reader's life.
-func Open(ctx context.Context, name string) (*Reader, error) {
-	fi, err := os.Stat(name)
-	if err != nil || !fi.Mode().IsRegular() {
-		return nil, nil
-	}
-	f, err := os.Open(name)
-	if err != nil {
-		return nil, nil
-	}
-	if !Is(f) {
-		return nil, f.Close()
-	}
-	r, err := NewReader(ctx, f, fi.Size())
-	if err != nil {
-		f.Close()
-		return nil, err
-	}
-	r.file = f
-	return r, nil
 }
 
 // NewReader reads the table of contents and the manifest of an archive.
@@ -283,9 +259,6 @@ func (r *Reader) Close() error {
 	r.closed = true
 	if r.spool != nil {
 		r.spool.Close()
-	}
-	if r.file != nil {
-		r.file.Close()
 	}
 	return os.RemoveAll(r.dir)
 }

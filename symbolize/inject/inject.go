@@ -65,7 +65,12 @@ func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, 
 	if opts.Root == nil {
 		opts.Root = rootfs.Host
 	}
-	warn := opts.warner()
+	warn := miss.Ignore
+	if opts.Warn != nil {
+		warn = miss.Once(func(kind miss.Kind, path string, err error) {
+			opts.Warn(symbolize.Warning{Kind: symbolize.WarningKind(kind), Path: path, Err: err})
+		})
+	}
 
 	in, err := recording.Open(ctx, name)
 	if err != nil {
@@ -83,24 +88,22 @@ func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, 
 		return nil, err
 	}
 	defer src.Close()
-	state := replay.New(src.Info, jit.Config{Root: opts.Root, Dirs: opts.JITDirs, Warn: func(kind miss.Kind, path string, err error) {
-		warn(symbolize.WarningKind(kind), path, err)
-	}})
+	state := replay.New(src.Info, jit.Config{Root: opts.Root, Dirs: opts.JITDirs, Warn: warn})
 	defer state.JIT.Close()
 
 	p := newPlan(state, opts.All)
 	err = p.read(ctx, src)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		warn(symbolize.WarnDamage, "", err)
+		warn(miss.WarnDamage, "", err)
 	} else if err != nil {
 		return nil, err
 	}
 	state.JIT.Finish()
 	if p.ambiguous {
-		warn(symbolize.WarnJIT, "", errors.New(jit.ClockAdvice))
+		warn(miss.WarnJIT, "", errors.New(miss.ClockAdvice))
 	}
 	if len(p.functions) == 0 {
-		warn(symbolize.WarnJIT, "", errors.New("no sample is in a function of a jitdump, so there is nothing to inject"))
+		warn(miss.WarnJIT, "", errors.New("no sample is in a function of a jitdump, so there is nothing to inject"))
 	}
 
 	files, err := arrange(p.functions, &opts)
@@ -114,15 +117,4 @@ func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, 
 		return nil, err
 	}
 	return &Result{Functions: len(p.functions), Files: len(files), Added: len(p.placements), Dropped: len(p.dropped)}, nil
-}
-
-// warner returns a function that passes on each distinct warning once.
-func (o *Options) warner() func(symbolize.WarningKind, string, error) {
-	seen := make(map[string]bool)
-	return func(kind symbolize.WarningKind, path string, err error) {
-		if w := (symbolize.Warning{Kind: kind, Path: path, Err: err}); o.Warn != nil && !seen[w.String()] {
-			seen[w.String()] = true
-			o.Warn(w)
-		}
-	}
 }

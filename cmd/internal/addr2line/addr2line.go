@@ -66,7 +66,7 @@ func Run(ctx context.Context, w io.Writer, stdin io.Reader, addrs []string, o Op
 		if err := answer(batch); err != nil {
 			return err
 		}
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF {
 			return nil
 		} else if err != nil {
 			return err

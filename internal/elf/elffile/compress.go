@@ -12,7 +12,8 @@ import (
 
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz/lzma"
+
+	"github.com/perfsym/perfsym/internal/unpack"
 )
 
 const (
@@ -142,47 +143,15 @@ func (f *File) MiniDebugInfo() (*File, error) {
 		return nil, err
 	}
 	var mini *File
-	if b, err = unxz(b, s.maxExpanded()); err == nil {
+	b, packed, err := unpack.All(bytes.NewReader(b), int64(s.maxExpanded()))
+	if err == nil && !packed {
+		err = errors.New("the data are not compressed")
+	}
+	if err == nil {
 		mini, err = New(bytes.NewReader(b))
 	}
 	if err != nil {
 		return nil, Errorf(s.Name, 0, "unpacking: %w", err)
 	}
 	return mini, nil
-}
-
-// unxz decompresses an xz stream of up to limit bytes. It walks the blocks
-// itself because package xz allocates whatever dictionary a block header asks
-// for, up to 4 GiB.
-func unxz(b []byte, limit uint64) ([]byte, error) {
-	const headerSize, maxBlocks, maxDict = 12, 64, 64 << 20
-	if len(b) < headerSize || !bytes.HasPrefix(b, []byte("\xfd7zXZ\x00")) {
-		return nil, errors.New("not an xz stream")
-	}
-	checkSize := 0
-	if kind := b[7] & 0xf; kind != 0 {
-		checkSize = 4 << ((kind - 1) / 3)
-	}
-	config := lzma.Reader2Config{DictCap: 64 * min(len(b)+1024, maxDict/64)}
-	z := inflater{limit: limit}
-	for pos, blocks := headerSize, 0; pos+2 <= len(b); blocks++ {
-		if b[pos] == 0 { // the index, which follows the last block
-			return z.buf, nil
-		}
-		if b[pos+1]&3 != 0 {
-			return nil, errors.New("xz filters other than LZMA2 are not supported")
-		}
-		src := bytes.NewReader(b[min(pos+4*(int(b[pos])+1), len(b)):])
-		if z.r, z.err = config.NewReader2(src); z.err == nil {
-			z.fill(limit)
-		}
-		if z.err != nil {
-			return nil, z.err
-		}
-		if uint64(len(z.buf)) == limit || blocks == maxBlocks {
-			return nil, fmt.Errorf("above the limit of %d bytes in %d blocks", limit, maxBlocks)
-		}
-		pos = (len(b)-src.Len()+3)&^3 + checkSize
-	}
-	return nil, io.ErrUnexpectedEOF
 }

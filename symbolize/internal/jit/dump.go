@@ -116,7 +116,7 @@ func (d *dump) read() {
 	for len(d.entries) < math.MaxInt32 {
 		rec, err := d.reader.Next()
 		if err != nil {
-			if err != io.EOF { //nolint:errorlint // an error that wraps io.EOF is a failure
+			if err != io.EOF {
 				d.scan.tail = err
 			}
 			break

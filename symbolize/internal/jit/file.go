@@ -68,7 +68,7 @@ func (f *file) ReadAt(b []byte, off int64) (int, error) {
 func (f *file) Read(b []byte) (int, error) {
 	n, err := f.ReadAt(b, f.pos)
 	f.pos += int64(n)
-	if n > 0 && err == io.EOF { //nolint:errorlint // an error that wraps io.EOF is a failure
+	if n > 0 && err == io.EOF {
 		err = nil
 	}
 	return n, err

@@ -117,7 +117,7 @@ func (m *perfMap) read() {
 	for {
 		e, err := m.reader.Next()
 		if err != nil {
-			if err != io.EOF { //nolint:errorlint // an error that wraps io.EOF is a failure
+			if err != io.EOF {
 				m.reader = nil
 				m.file.tracker.Warn(miss.WarnDamage, m.dso.Path, err)
 			}

@@ -102,14 +102,6 @@ func (p *Process) admits(addr uint64, f *Placed, under *maps.Map) bool {
 	return f == nil || f.Map.Start >= under.Start && f.Map.Size <= under.Size-(f.Map.Start-under.Start)
 }
 
-// Flags says how to make the common runtimes describe their code.
-const Flags = "node --perf-prof, python -X perf_jit, DOTNET_PerfMapEnabled=1, " +
-	"java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, ENABLE_JITPROFILING=1 (Julia), " +
-	"erl +JPperf true, php -d opcache.jit_debug=32"
-
-// ClockAdvice explains [miss.JITClock].
-const ClockAdvice = "several JIT functions held the same address, and the jitdump's clock is not the recording's; record with -k mono"
-
 // HasFiles reports whether p or an ancestor mapped a jitdump, or p has a perf
 // map. If one cannot be read, a warning says so.
 func (p *Process) HasFiles(time uint64) bool {

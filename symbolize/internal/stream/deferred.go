@@ -3,6 +3,7 @@ package stream
 import (
 	"slices"
 
+	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -100,8 +101,7 @@ func (d *deferredSource) mustWait(head heldRecord) bool {
 
 // hold queues rec, and ends the waits that it settles.
 func (d *deferredSource) hold(rec perfdata.Record) {
-	const overhead = 400 // a Sample and its place in the queue
-	held := heldRecord{size: overhead}
+	held := heldRecord{size: records.Size(rec)}
 	switch rec := rec.(type) {
 	case *perfdata.CallchainDeferred:
 		if run := d.waiting[rec.TID]; run != nil && run.cookie == rec.Cookie {
@@ -113,14 +113,6 @@ func (d *deferredSource) hold(rec perfdata.Record) {
 		return
 	case *perfdata.Exit:
 		delete(d.waiting, rec.TID)
-	case *perfdata.Sample:
-		held.size += 8*len(rec.Callchain) + len(rec.Raw) + 40*len(rec.Branches) + 24*len(rec.Read.Counters) + len(rec.UserStack) + len(rec.Aux)
-	case *perfdata.Mmap:
-		held.size += len(rec.Path)
-	case *perfdata.Auxtrace:
-		held.size += len(rec.Data)
-	case *perfdata.Unknown:
-		held.size += len(rec.Data)
 	}
 	held.Record = perfdata.Clone(rec)
 	if s, ok := held.Record.(*perfdata.Sample); ok && IsDeferred(s) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 
+	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/perfdata/armspe"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
@@ -212,8 +213,7 @@ func (m *speSource) read() error {
 		clear(m.held[n:])
 		m.held, m.first = m.held[:n], 0
 	}
-	const overhead = 200 // about what decoding adds to a record
-	size := overhead + len(m.data.Raw())
+	size := records.Size(rec)
 	m.held, m.heldSize, m.borrowed = append(m.held, waitingRecord{rec, size}), m.heldSize+size, true
 	return nil
 }
@@ -268,7 +268,7 @@ func (m *speSource) finish() {
 		damaged, untimed = damaged+t.damaged(), untimed+t.untimed
 	}
 	// A cut recording has a warning of its own, and is likely to cut a record.
-	if damaged > 0 && (m.err == io.EOF || damaged > 1) { //nolint:errorlint // an error that wraps io.EOF is a failure
+	if damaged > 0 && (m.err == io.EOF || damaged > 1) {
 		m.Warn(miss.WarnDamage, "", fmt.Errorf("%d SPE records are cut or damaged", damaged))
 	}
 	if untimed > 0 {

@@ -102,7 +102,7 @@ func (t *speTrace) advance(clock *perfdata.TimeConv) error {
 			t.place(clock)
 			return nil
 		case err == nil:
-		case err != io.EOF && !t.cut: //nolint:errorlint // an error that wraps io.EOF is a failure
+		case err != io.EOF && !t.cut:
 			return err
 		case len(t.pieces) == 1:
 			return nil

@@ -38,7 +38,7 @@ func all[R perfdata.Record](t *testing.T, src Source) iter.Seq[R] {
 	return func(yield func(R) bool) {
 		for {
 			rec, err := src.Next()
-			if err == io.EOF { //nolint:errorlint // an error that wraps io.EOF is a failure
+			if err == io.EOF {
 				return
 			} else if err != nil {
 				t.Fatal(err)
