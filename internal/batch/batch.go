@@ -84,6 +84,14 @@ func add[T any](column *[]T, values []T) span {
 	return span{uint32(start), uint32(len(*column))}
 }
 
+// Len is how many rows a batch is usually asked to hold.
+const Len = 1024
+
+// New returns an empty batch that has room for [Len] usual rows.
+func New(want Details) *Batch {
+	return &Batch{Want: want, Rows: make([]Row, 0, Len), stacks: make([]FrameID, 0, 16*Len)}
+}
+
 // Reset removes the rows of b.
 func (b *Batch) Reset() {
 	b.Rows, b.Record = b.Rows[:0], nil
@@ -107,12 +115,31 @@ func (b *Batch) Add(r Row, stack []FrameID) {
 // Stack returns the frames of r, leaf first. There is at least one.
 func (b *Batch) Stack(r *Row) []FrameID { return b.stacks[r.stack.start:r.stack.end] }
 
+// Keep drops the rows for which pass, which may change them, returns false.
+func (b *Batch) Keep(pass func(*Row) bool) {
+	kept := b.Rows[:0]
+	for i := range b.Rows {
+		if pass(&b.Rows[i]) {
+			kept = append(kept, b.Rows[i])
+		}
+	}
+	b.Rows = kept
+}
+
+// Takes reports whether b has room, and the right table, for the rows of other.
+func (b *Batch) Takes(other *Batch) bool {
+	return len(b.Rows) == 0 || !b.Full(Len) && other.Continues(&b.Table)
+}
+
 // Append adds the rows of other to b. Unless b is empty, other must have the
 // same table or a later view of it; see [Table.Continues].
-func (b *Batch) Append(other *Batch) {
+func (b *Batch) Append(other *Batch) { b.AppendRows(other, other.Rows) }
+
+// AppendRows is like [Batch.Append] for some of the rows of other.
+func (b *Batch) AppendRows(other *Batch, rows []Row) {
 	b.Table, b.Lane = other.Table, other.Lane
-	for i := range other.Rows {
-		r := &other.Rows[i]
+	for i := range rows {
+		r := &rows[i]
 		b.Add(*r, other.Stack(r))
 		if r.detail != 0 {
 			b.SetDetail(other.Detail(r))

@@ -2,17 +2,26 @@
 package frames
 
 import (
+	"cmp"
 	"strings"
 
-	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
 // Unknown stands for a missing name, as in perf.
 const Unknown = "[unknown]"
 
+// Name returns the name of the function that encloses f.
+func Name(f *batch.Frame) string {
+	if f.Symbol == nil {
+		return Unknown
+	}
+	return f.Symbol.Name
+}
+
 // File returns the name of the file or memory that holds f.
-func File(f *symbolize.Frame) string {
+func File(f *batch.Frame) string {
 	if f.Map == nil {
 		return Unknown
 	}
@@ -30,21 +39,20 @@ func FileName(path string) string {
 
 // Split returns the calls inlined at f, innermost first, and the position in
 // the enclosing function, which is zero if unknown.
-func Split(f *symbolize.Frame, noInline bool) (inlined []objfile.Line, outer objfile.Line) {
+func Split(t *batch.Table, f *batch.Frame, noInline bool) (inlined []batch.Line, outer objfile.Line) {
 	n := len(f.Lines) - 1
 	if n < 0 {
 		return nil, objfile.Line{}
 	}
-	if noInline {
-		return nil, f.Lines[n]
+	if !noInline {
+		inlined = f.Lines[:n]
 	}
-	return f.Lines[:n], f.Lines[n]
+	return inlined, t.Position(f.Lines[n])
 }
 
-// InlinedName returns the name of an inlined function.
-func InlinedName(l objfile.Line) string {
-	if l.Func == "" {
-		return Unknown
-	}
-	return l.Func
+// Inlined returns an inlined call in full. Its Func is never empty.
+func Inlined(t *batch.Table, l batch.Line) objfile.Line {
+	call := t.Position(l)
+	call.Func = cmp.Or(call.Func, Unknown)
+	return call
 }

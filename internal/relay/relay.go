@@ -1,161 +1,184 @@
-// Package relay hands samples to a second goroutine, so that formatting or
-// counting them overlaps with reading them.
+// Package relay hands batches of samples to a second goroutine, so that
+// formatting or counting them overlaps with reading them. It also converts
+// between a source of batches and one of samples.
 package relay
 
 import (
-	"errors"
 	"io"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/perfdata"
-	"github.com/perfsym/perfsym/symbolize"
 )
-
-// A Sample is the part of a [symbolize.Sample] that outlives the next one.
-type Sample struct {
-	Event        *perfdata.Event
-	Thread       *maps.Thread
-	Stack        *symbolize.Stack
-	Time, Period uint64
-	CPU          int
-	SPE          *symbolize.SPE
-}
-
-// Keep returns the lasting part of s.
-func Keep(s *symbolize.Sample) Sample {
-	kept := Sample{Event: s.Event, Thread: s.Thread, Stack: s.Stack, Time: s.Time, Period: s.Period, CPU: s.CPU}
-	if s.SPE != nil {
-		kept.SPE = new(*s.SPE)
-	}
-	return kept
-}
 
 // A Sink receives samples. Its functions are called one at a time.
 type Sink struct {
+	// Want says which details of a sample Use needs.
+	Want batch.Details
 	// Start, if set, is called before the first call of Use.
 	Start func(*perfdata.Info)
-	// Use is given the samples in order. It must not keep the slice.
-	Use func([]Sample) error
-	// Idle, if set, is called when the source has been slow for a moment. It is
-	// the time to flush output. If the recording has the pipe form, and so may
-	// be live, Use has by then seen all samples that the source gave.
+	// Use is given the samples in order, in batches that are not empty. It must
+	// not keep the batch.
+	Use func(*batch.Batch) error
+	// Idle, if set, is called every so often. It is the time to flush output.
+	// If the recording has the pipe form, and so may be live, Use has by then
+	// seen all samples that the source gave.
 	Idle func() error
 }
 
 const (
-	batchLen = 1024
-	ringLen  = 32 * batchLen // enough to ride out the loading of a file
+	poolLen  = 32 // batches; enough to ride out the loading of a file
 	patience = 50 * time.Millisecond
 )
 
-// A ring is a queue with one writer and one reader, who signal each other once
-// a batch. For a live source the count of samples is published after each one,
-// so that the reader can take part of a batch while the writer waits for input.
-// Otherwise that would cost the writer a twentieth of its time.
-type ring struct {
-	samples []Sample
-	filled  chan struct{} // a token for each full batch; closed after the last sample
-	free    chan struct{} // a token for each batch that may be overwritten
-	failed  atomic.Bool
-	_       [64]byte // keeps the writer's stores off the reader's cache line
-	written atomic.Uint64
+// A relay passes a pool of batches back and forth between two goroutines. Both
+// channels have room for the whole pool, so no send blocks.
+type relay struct {
+	sink   Sink
+	filled chan *batch.Batch // closed after the last
+	free   chan *batch.Batch
+	made   int
+	failed atomic.Bool
+
+	// The rows of a live source gather in pending, from where the sink's side
+	// can take them while the source waits for input.
+	mu      sync.Mutex
+	pending *batch.Batch
 }
 
 // Run reads src to its end in the calling goroutine and feeds sink in another.
 // The sink gets all samples that precede an error of src. Run returns the
 // first error of either, when the other goroutine has ended.
-func Run(src symbolize.Source, sink Sink) (err error) {
-	r := &ring{
-		samples: make([]Sample, ringLen),
-		filled:  make(chan struct{}, ringLen/batchLen),
-		free:    make(chan struct{}, ringLen/batchLen),
-	}
+func Run(src batch.Source, sink Sink) (err error) {
+	r := &relay{sink: sink, filled: make(chan *batch.Batch, poolLen), free: make(chan *batch.Batch, poolLen)}
 	result := make(chan error, 1)
 	go func() {
-		err := r.drain(sink)
+		err := r.drain()
 		r.failed.Store(true)
-		close(r.free)
+		for b := range r.filled { // the source's side may be waiting for one
+			r.recycle(b)
+		}
 		result <- err
 	}()
 	defer func() {
+		r.sendPending()
 		close(r.filled)
 		if sinkErr := <-result; sinkErr != nil {
 			err = sinkErr
 		}
 	}()
-	return r.fill(src, sink)
-}
-
-func (r *ring) fill(src symbolize.Source, sink Sink) error {
-	var n uint64
-	defer func() { r.written.Store(n) }()
-	live := false
-	for !r.failed.Load() {
-		s, err := src.Next()
-		if err != nil {
-			if errors.Is(err, io.EOF) {
-				break
-			}
-			return err
-		}
-		if n == 0 {
-			info := src.Info()
-			live = info.Pipe && sink.Idle != nil
-			if sink.Start != nil {
-				sink.Start(info)
-			}
-		}
-		r.samples[n%ringLen] = Keep(s)
-		if n++; live || n%batchLen == 0 {
-			r.written.Store(n)
-		}
-		if n%batchLen == 0 {
-			r.filled <- struct{}{}
-			if n >= ringLen {
-				<-r.free
-			}
-		}
+	if err := r.fill(src); err != io.EOF {
+		return err
 	}
 	return nil
 }
 
-func (r *ring) drain(sink Sink) error {
-	var used, batchEnd uint64 = 0, batchLen
-	use := func() error {
-		end := min(r.written.Load(), batchEnd)
-		if end == used {
-			return nil
+// fill reads src until it gives an error or the sink fails.
+func (r *relay) fill(src batch.Source) (err error) {
+	// Only the first read shows whether a source is live, so that is a short one.
+	live := r.sink.Idle != nil
+	b, started := r.take(), false
+	for err == nil && !r.failed.Load() {
+		n := batch.Len
+		if live {
+			n = 1
 		}
-		samples := r.samples[used%ringLen:][:end-used]
-		used = end
-		return sink.Use(samples)
+		err = src.Read(b, n)
+		if !started && (err == nil || len(b.Rows) > 0) {
+			live = live && src.Info().Pipe
+		}
+		if len(b.Rows) == 0 {
+			continue
+		}
+		if !started && r.sink.Start != nil {
+			r.sink.Start(src.Info())
+		}
+		started = true
+		if live {
+			r.hold(b)
+		} else {
+			r.filled <- b
+			b = r.take()
+		}
 	}
+	return err
+}
+
+// take returns an empty batch. It waits if the sink has the whole pool.
+func (r *relay) take() *batch.Batch {
+	if len(r.free) == 0 && r.made < poolLen {
+		r.made++
+		return batch.New(r.sink.Want)
+	}
+	return <-r.free
+}
+
+// hold adds a copy of rows to the pending batch.
+func (r *relay) hold(rows *batch.Batch) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.pending == nil || !r.pending.Takes(rows) {
+		r.mu.Unlock() // take may wait for the sink
+		r.sendPending()
+		b := r.take()
+		r.mu.Lock()
+		r.pending = b
+	}
+	r.pending.Append(rows)
+}
+
+// sendPending queues the pending batch, if there is one.
+func (r *relay) sendPending() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.pending != nil {
+		r.filled <- r.pending
+		r.pending = nil
+	}
+}
+
+// drain feeds the sink until the last batch or its first error.
+func (r *relay) drain() (err error) {
 	var tick <-chan time.Time
-	if sink.Idle != nil {
+	if r.sink.Idle != nil {
 		t := time.NewTicker(patience)
 		defer t.Stop()
 		tick = t.C
 	}
-	for {
+	for err == nil {
 		select {
-		case _, more := <-r.filled:
-			if err := use(); err != nil || !more {
-				return err
+		case b, more := <-r.filled:
+			if !more {
+				return nil
 			}
-			batchEnd += batchLen
-			r.free <- struct{}{}
+			err = r.use(b)
 		case <-tick:
-			if len(r.filled) > 0 {
-				continue
-			}
-			if err := use(); err != nil {
-				return err
-			}
-			if err := sink.Idle(); err != nil {
-				return err
-			}
+			err = r.catchUp()
 		}
 	}
+	return err
+}
+
+// catchUp gives the sink all that has been read, and lets it flush.
+func (r *relay) catchUp() error {
+	r.sendPending()
+	for range len(r.filled) {
+		if err := r.use(<-r.filled); err != nil {
+			return err
+		}
+	}
+	return r.sink.Idle()
+}
+
+func (r *relay) use(b *batch.Batch) error {
+	defer r.recycle(b)
+	return r.sink.Use(b)
+}
+
+func (r *relay) recycle(b *batch.Batch) {
+	b.Reset()
+	b.Table = batch.Table{} // or an idle batch would keep an old table alive
+	r.free <- b
 }

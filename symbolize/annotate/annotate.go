@@ -82,7 +82,7 @@ func Funcs(r *symbolize.Reader, o *Options) ([]*Func, error) {
 	)
 	for {
 		s, err := src.Next()
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF {
 			break
 		} else if err != nil {
 			return nil, err

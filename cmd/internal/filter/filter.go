@@ -3,15 +3,15 @@
 package filter
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/events"
 	"github.com/perfsym/perfsym/perfdata"
-	"github.com/perfsym/perfsym/symbolize"
 )
 
 // A Filter passes the samples that match each of its fields that is not empty.
@@ -30,11 +30,11 @@ func (f *Filter) empty() bool {
 
 // Apply returns a source of those samples of src that f passes. Its Info lists
 // only the chosen events. It fails if f names an event that src does not have.
-func (f *Filter) Apply(src symbolize.Source) symbolize.Source {
+func (f *Filter) Apply(src batch.Source) batch.Source {
 	if f.empty() {
 		return src
 	}
-	src = &source{Filter: *f, src: src, chosen: make(map[*perfdata.Event]bool)}
+	src = &source{Source: src, Filter: *f}
 	if f.SPE != (SPE{}) {
 		src = &speSource{Source: src, SPE: f.SPE}
 	}
@@ -42,66 +42,59 @@ func (f *Filter) Apply(src symbolize.Source) symbolize.Source {
 }
 
 type source struct {
+	batch.Source
 	Filter
-	src    symbolize.Source
-	chosen map[*perfdata.Event]bool
+	chosen batch.Memo[choice] // by event
 
 	started bool
 	origin  uint64 // the time of the first sample that has one
 	err     error
 }
 
+type choice struct{ made, wanted bool }
+
 func (s *source) Info() *perfdata.Info {
-	info := *s.src.Info()
+	info := *s.Source.Info()
 	info.Events = slices.DeleteFunc(slices.Clone(info.Events), func(e *perfdata.Event) bool { return !s.wants(e) })
 	info.Groups = nil
 	return &info
 }
 
-func (s *source) Next() (*symbolize.Sample, error) {
-	for s.err == nil {
-		sample, err := s.src.Next()
-		if !s.started && (err == nil || errors.Is(err, io.EOF)) {
-			// By now a pipe has told its events.
-			s.started = true
-			if s.err = s.checkEvents(); s.err != nil {
-				break
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-		if s.origin == 0 {
-			s.origin = sample.Time
-		}
-		if s.passes(sample) {
-			return sample, nil
-		}
+func (s *source) Read(b *batch.Batch, n int) error {
+	if !s.started {
+		n = 1 // a wrong name must not wait for a live source to fill a batch
 	}
-	return nil, s.err
-}
-
-func (s *source) passes(sample *symbolize.Sample) bool {
-	t := sample.Thread
-	return s.PIDs.pass(t.PID) && s.TIDs.pass(t.TID) && s.CPUs.pass(sample.CPU) &&
-		s.Times.pass(sample.Time, s.origin) &&
-		(len(s.Comms) == 0 || slices.Contains(s.Comms, t.Comm)) && s.wants(sample.Event)
+	err := s.err
+	if err == nil {
+		err = s.Source.Read(b, n)
+	}
+	if !s.started && (len(b.Rows) > 0 || err == io.EOF) {
+		// By now a pipe has told its events.
+		s.started, s.err = true, s.checkEvents()
+	}
+	if s.err != nil {
+		b.Reset()
+		return s.err
+	}
+	chosen := s.chosen.Events(b)
+	b.Keep(func(r *batch.Row) bool {
+		s.origin = cmp.Or(s.origin, r.Time)
+		if !chosen[r.Event].made {
+			chosen[r.Event] = choice{true, s.wants(b.Events[r.Event])}
+		}
+		t := b.Threads[r.Thread]
+		return chosen[r.Event].wanted && s.PIDs.pass(t.PID) && s.TIDs.pass(t.TID) && s.CPUs.pass(int(r.CPU)) &&
+			s.Times.pass(r.Time, s.origin) && (len(s.Comms) == 0 || slices.Contains(s.Comms, t.Comm))
+	})
+	return err
 }
 
 func (s *source) wants(e *perfdata.Event) bool {
-	if len(s.Events) == 0 {
-		return true
-	}
-	want, ok := s.chosen[e]
-	if !ok {
-		want = slices.ContainsFunc(s.Events, func(name string) bool { return events.Matches(e, name) })
-		s.chosen[e] = want
-	}
-	return want
+	return len(s.Events) == 0 || slices.ContainsFunc(s.Events, func(name string) bool { return events.Matches(e, name) })
 }
 
 func (s *source) checkEvents() error {
-	all := s.src.Info().Events
+	all := s.Source.Info().Events
 	for _, name := range s.Events {
 		if slices.ContainsFunc(all, func(e *perfdata.Event) bool { return events.Matches(e, name) }) {
 			continue

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/perfsym/perfsym/internal/fixture/samples"
+	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -24,6 +25,9 @@ func TestFilter(t *testing.T) {
 		{Period: 0, Event: cycles, Thread: &maps.Thread{PID: 1, TID: 1}, CPU: 0, Time: 9_000_000_000_000_001},
 		{Period: 1, Event: raw, Thread: &maps.Thread{PID: 1, TID: 2}, CPU: 3, Time: 9_000_000_000_000_002},
 		{Period: 2, Event: cycles, Thread: &maps.Thread{PID: 5, TID: 5}, CPU: -1, Time: 9_000_001_500_000_001},
+	}
+	for i := range all {
+		all[i].Stack = &symbolize.Stack{Frames: []*symbolize.Frame{{}}}
 	}
 	for flags, want := range map[string][]uint64{
 		"pid:1":                             {0, 1},
@@ -44,7 +48,7 @@ func TestFilter(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		src := f.Apply(&samples.List{Events: []*perfdata.Event{cycles, raw}, Samples: all})
+		src := relay.Samples(f.Apply(relay.Batches(&samples.List{Events: []*perfdata.Event{cycles, raw}, Samples: all})))
 		var got []uint64
 		for s, err := src.Next(); err == nil; s, err = src.Next() {
 			got = append(got, s.Period)

@@ -21,7 +21,8 @@ func (n *EventNames) Set(text string) error {
 			start = i + 1
 		}
 	}
-	if *n = append(*n, text[start:]); slices.Contains(*n, "") {
+	*n = append(*n, text[start:])
+	if slices.Contains(*n, "") {
 		return errors.New("the name of an event is empty")
 	}
 	return nil

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"io"
 
+	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/perfdata/armspe"
-	"github.com/perfsym/perfsym/symbolize"
 )
 
 // SPE chooses and weighs the samples of an Arm SPE trace. Unless it is zero,
@@ -23,28 +23,26 @@ func (s *SPE) AddEvents(list string) error {
 }
 
 type speSource struct {
-	symbolize.Source
+	batch.Source
 	SPE
-	sample symbolize.Sample
-	seen   bool
+	seen bool
 }
 
-func (s *speSource) Next() (*symbolize.Sample, error) {
-	for {
-		sample, err := s.Source.Next()
-		if errors.Is(err, io.EOF) && !s.seen {
-			return nil, errors.New("no Arm SPE sample to choose or weigh; record with perf record -e arm_spe//")
-		} else if err != nil {
-			return nil, err
+func (s *speSource) Read(b *batch.Batch, n int) error {
+	err := s.Source.Read(b, n)
+	b.Keep(func(r *batch.Row) bool {
+		op := b.Detail(r).SPE
+		if op == nil {
+			return false
 		}
-		op := sample.SPE
-		s.seen = s.seen || op != nil
-		if op == nil || s.Events != 0 && op.Events&s.Events == 0 {
-			continue
+		s.seen = true
+		if s.Latency {
+			r.Period = uint64(op.Latency)
 		}
-		if s.sample = *sample; s.Latency {
-			s.sample.Period = uint64(op.Latency)
-		}
-		return &s.sample, nil
+		return s.Events == 0 || op.Events&s.Events != 0
+	})
+	if err == io.EOF && !s.seen {
+		return errors.New("no Arm SPE sample to choose or weigh; record with perf record -e arm_spe//")
 	}
+	return err
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/perfsym/perfsym/cmd/internal/console"
 	"github.com/perfsym/perfsym/cmd/internal/filter"
+	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/symbolize"
 )
 
@@ -47,7 +48,7 @@ func (j *Job) Files() []string {
 // it gave. Run then returns an error after use has had all the others.
 func (j *Job) Run(ctx context.Context, use func(symbolize.Source) error) error {
 	if len(j.Inputs) == 1 {
-		return j.RunOne(ctx, func(r *Recording) error { return use(r) })
+		return j.RunOne(ctx, func(r *Recording) error { return use(r.samples) })
 	}
 	o, err := j.options()
 	if err != nil {
@@ -57,7 +58,7 @@ func (j *Job) Run(ctx context.Context, use func(symbolize.Source) error) error {
 	defer o.Symbolizer.Close()
 
 	m := j.merge(ctx, o)
-	err = use(m)
+	err = use(relay.Samples(m))
 	m.close()
 	j.Console.EndProgress()
 	if err != nil {

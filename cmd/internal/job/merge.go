@@ -1,103 +1,121 @@
 package job
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 
-	"github.com/perfsym/perfsym/internal/relay"
+	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 )
 
+// These two decide the order of the samples, so they must not depend on the
+// machine.
 const (
-	// mergeWidth is how many recordings are read at once. It decides the order
-	// of the samples, so it must not depend on the machine.
-	mergeWidth = 4
-	batchLen   = 1024
-	readAhead  = 32 // batches
+	mergeWidth = 4    // how many recordings are read at once
+	turnLen    = 1024 // how many samples each gives in its turn
 )
 
+const readAhead = 32 // batches
+
 // A merger is a source of the samples of many recordings, which it reads in
-// parallel. It takes a batch from each in turn, so its order is not that of
-// time, but it is the same in every run.
+// parallel. It takes some from each in turn, so its order is not that of time,
+// but it is the same in every run.
 type merger struct {
 	job     *Job
 	options *symbolize.Options
 	ctx     context.Context
 	cancel  context.CancelFunc
 	readers sync.WaitGroup
+	pool    sync.Pool // of *batch.Batch
 
-	lanes   []*lane // the open recordings; the first is next
+	lanes   []*lane // the open recordings; it is the first one's turn
+	given   int     // samples in this turn
 	started int
-	batch   []relay.Sample
-	sample  symbolize.Sample
 
 	results []result // by input; zero until it has ended
 	failed  int
-	err     error
 }
 
-// A lane carries one recording's samples. Its other fields are valid once
-// batches is closed.
+// A lane carries one recording's samples.
 type lane struct {
 	input   int
-	batches chan []relay.Sample
-	result  result
-	err     error
+	number  int // see [batch.Batch.Lane]
+	batches chan *batch.Batch
+
+	// These are valid once batches is closed.
+	result result
+	err    error
+
+	// These belong to the merger's goroutine.
+	batch   *batch.Batch
+	rest    []batch.Row // of batch, yet to be given
+	drained bool
 }
 
 func (j *Job) merge(ctx context.Context, o *symbolize.Options) *merger {
 	m := &merger{job: j, options: o, results: make([]result, len(j.Inputs))}
 	m.ctx, m.cancel = context.WithCancel(ctx)
-	for range mergeWidth {
-		m.startNext()
-	}
 	return m
 }
 
-func (m *merger) startNext() {
+// startNext opens the next input, if there is one, in the lane with the given number.
+func (m *merger) startNext(number int, want batch.Details) {
 	if m.started == len(m.job.Inputs) {
 		return
 	}
-	l := &lane{input: m.started, batches: make(chan []relay.Sample, readAhead)}
+	l := &lane{input: m.started, number: number, batches: make(chan *batch.Batch, readAhead)}
 	m.started++
 	m.lanes = append(m.lanes, l)
 	m.readers.Go(func() {
 		defer close(l.batches)
-		l.err = m.read(l)
+		l.err = m.fill(l, want)
 	})
 }
 
-func (m *merger) read(l *lane) error {
+// fill reads the recording of l. It joins the few rows that a filter may leave,
+// so that it gets as far ahead with a filter as without.
+func (m *merger) fill(l *lane, want batch.Details) error {
 	r, err := m.job.open(m.ctx, l.input, *m.options)
 	if err != nil {
 		return err
 	}
 	defer r.close()
+	read, joined := batch.New(want), m.newBatch()
 	for err == nil {
-		batch := make([]relay.Sample, 0, batchLen)
-		for len(batch) < batchLen {
-			var s *symbolize.Sample
-			if s, err = r.Next(); err != nil {
-				break
-			}
-			batch = append(batch, relay.Keep(s))
+		err = r.Read(read, batch.Len)
+		if !joined.Takes(read) {
+			m.send(l, joined)
+			joined = m.newBatch()
 		}
-		select {
-		case l.batches <- batch:
-		case <-m.ctx.Done():
-			return m.ctx.Err()
-		}
+		joined.Append(read)
+		err = cmp.Or(m.ctx.Err(), err)
 	}
+	m.send(l, joined)
 	l.result = r.result()
-	if errors.Is(err, io.EOF) {
+	if err == io.EOF {
 		return nil
 	}
 	return err
+}
+
+func (m *merger) newBatch() *batch.Batch {
+	if b, ok := m.pool.Get().(*batch.Batch); ok {
+		b.Reset()
+		return b
+	}
+	return batch.New(0)
+}
+
+func (m *merger) send(l *lane, b *batch.Batch) {
+	b.Lane = l.number
+	select {
+	case l.batches <- b:
+	case <-m.ctx.Done():
+	}
 }
 
 // Info lists the events of the recordings that have ended. The rest of what a
@@ -112,23 +130,23 @@ func (m *merger) Info() *perfdata.Info {
 	return info
 }
 
-func (m *merger) Next() (*symbolize.Sample, error) {
-	for len(m.batch) == 0 {
-		if m.err != nil {
-			return nil, m.err
-		}
-		m.err = m.nextBatch()
+// Lost counts the lost samples of the recordings that have ended.
+func (m *merger) Lost() (n int64) {
+	for _, r := range m.results {
+		n += r.summary.Lost
 	}
-	s := &m.batch[0]
-	m.batch = m.batch[1:]
-	m.sample = symbolize.Sample{
-		Event: s.Event, Thread: s.Thread, CPU: s.CPU, Time: s.Time, Period: s.Period,
-		Leaf: s.Stack.Frames[0], Stack: s.Stack, SPE: s.SPE,
-	}
-	return &m.sample, nil
+	return n
 }
 
-func (m *merger) nextBatch() error {
+// Read gives samples of the recording whose turn it is. The first call starts
+// the reading, since only then are the wanted details known.
+func (m *merger) Read(b *batch.Batch, n int) error {
+	b.Reset()
+	if m.started == 0 {
+		for number := range mergeWidth {
+			m.startNext(number, b.Want)
+		}
+	}
 	if len(m.lanes) == 0 {
 		if m.failed == len(m.results) {
 			return fmt.Errorf("all %d recordings failed", m.failed)
@@ -136,23 +154,51 @@ func (m *merger) nextBatch() error {
 		return io.EOF
 	}
 	l := m.lanes[0]
-	m.lanes = slices.Delete(m.lanes, 0, 1)
-	batch, more := <-l.batches
+	more := m.await(l)
 	if err := m.ctx.Err(); err != nil {
 		return err
 	}
-	if more {
-		m.batch, m.lanes = batch, append(m.lanes, l)
-		return nil
+	switch {
+	case more:
+		n = min(n, len(l.rest), turnLen-m.given)
+		b.AppendRows(l.batch, l.rest[:n])
+		l.rest, m.given = l.rest[n:], m.given+n
+		if m.given == turnLen {
+			m.endTurn()
+		}
+	case !l.drained && l.result.info != nil:
+		// A recording that opened has a short last turn, even an empty one, and
+		// gives up its lane in the round after that.
+		l.drained = true
+		m.endTurn()
+	default:
+		m.lanes = m.lanes[1:]
+		m.results[l.input] = l.result
+		if l.err != nil {
+			m.failed++
+			m.job.Console.Error(l.err)
+		}
+		m.startNext(l.number, b.Want)
 	}
-	m.results[l.input] = l.result
-	if l.err != nil {
-		m.failed++
-		m.job.Console.Error(l.err)
-	}
-	m.startNext()
 	return nil
 }
+
+// await waits until l has rows to give or has ended, and reports which.
+func (m *merger) await(l *lane) (more bool) {
+	for len(l.rest) == 0 {
+		if l.batch != nil {
+			m.pool.Put(l.batch)
+		}
+		l.batch, more = <-l.batches
+		if !more {
+			return false
+		}
+		l.rest = l.batch.Rows
+	}
+	return true
+}
+
+func (m *merger) endTurn() { m.lanes, m.given = append(m.lanes[1:], m.lanes[0]), 0 }
 
 // close stops the reading and waits for it.
 func (m *merger) close() {

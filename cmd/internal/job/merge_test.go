@@ -36,7 +36,7 @@ func newJob(t *testing.T, sizes ...int) *Job {
 
 func TestMergedOrderIgnoresTheNumberOfCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	sizes := []int{5000, 0, batchLen, 3, 2500, 1500}
+	sizes := []int{5000, 0, turnLen, 3, 2500, 1500}
 	j := newJob(t, sizes...)
 	var orders [][]int
 	for _, procs := range []int{1, 8} {
@@ -64,10 +64,13 @@ func TestMergedOrderIgnoresTheNumberOfCores(t *testing.T) {
 }
 
 func TestAbandonedMergeLeavesNothingOpen(t *testing.T) {
-	j := newJob(t, (readAhead+2)*batchLen, 10, 10, 10, 10)
+	j := newJob(t, (readAhead+4)*turnLen, 10, 10, 10, 10)
 	before, _ := os.ReadDir("/proc/self/fd")
 	synctest.Test(t, func(t *testing.T) { // fails if a goroutine is left
-		err := j.Run(t.Context(), func(symbolize.Source) error {
+		err := j.Run(t.Context(), func(src symbolize.Source) error {
+			if _, err := src.Next(); err != nil {
+				return err
+			}
 			synctest.Wait() // until the first reader has run out of room
 			return io.ErrShortWrite
 		})

@@ -7,20 +7,23 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/events"
+	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 )
 
-// A Recording is the source of one input's filtered samples. Its errors name
-// the input.
+// A Recording is the [batch.Source] of one input's filtered samples. Its
+// errors name the input.
 type Recording struct {
 	// Reader is for all but reading samples.
 	Reader *symbolize.Reader
 
 	name     string
-	filtered symbolize.Source
-	stream   *Stream // nil unless the input is a pipe
+	filtered batch.Source
+	samples  symbolize.Source // the rows of Read, one by one
+	stream   *Stream          // nil unless the input is a pipe
 	strict   bool
 	damaged  bool
 	events   events.Table
@@ -60,7 +63,8 @@ func (j *Job) open(ctx context.Context, index int, o symbolize.Options) (*Record
 	}
 
 	var err error
-	switch r.stream = OpenStream(ctx, input, j.Stdin); {
+	r.stream = OpenStream(ctx, input, j.Stdin)
+	switch {
 	case r.stream != nil:
 		r.Reader, err = symbolize.NewReader(r.stream.Context(), r.stream, &o)
 	case input == "-":
@@ -72,33 +76,37 @@ func (j *Job) open(ctx context.Context, index int, o symbolize.Options) (*Record
 		r.close()
 		return nil, r.blame(err)
 	}
-	r.filtered = j.Filter.Apply(r.Reader)
+	r.filtered = j.Filter.Apply(relay.Batches(r.Reader))
+	r.samples = relay.Samples(r)
 	return r, nil
 }
 
 // Info describes the recording, less the events that the filter drops.
 func (r *Recording) Info() *perfdata.Info { return r.filtered.Info() }
 
-// Summary describes all samples read so far, filtered out or not.
-func (r *Recording) Summary() symbolize.Summary { return r.Reader.Summary() }
+// Lost returns how many samples the kernel is known to have dropped so far.
+func (r *Recording) Lost() int64 { return r.filtered.Lost() }
 
-// Next returns the next sample that passes the filter.
-func (r *Recording) Next() (*symbolize.Sample, error) {
-	s, err := r.filtered.Next()
-	switch {
-	case errors.Is(err, io.EOF) && r.strict && r.damaged:
-		return nil, r.blame(errDamaged)
-	case errors.Is(err, io.EOF):
-		return nil, err
-	case err != nil:
-		return nil, r.blame(err)
+// Next returns the next sample that passes the filter. It does not read ahead.
+func (r *Recording) Next() (*symbolize.Sample, error) { return r.samples.Next() }
+
+// Read gives the next samples that pass the filter, and counts them.
+func (r *Recording) Read(b *batch.Batch, n int) error {
+	err := r.filtered.Read(b, n)
+	for i := range b.Rows {
+		event := r.events.Number(b.Events[b.Rows[i].Event])
+		if event == len(r.counts) {
+			r.counts = append(r.counts, 0)
+		}
+		r.counts[event]++
 	}
-	n := r.events.Number(s.Event)
-	if n == len(r.counts) {
-		r.counts = append(r.counts, 0)
+	if err == io.EOF && r.strict && r.damaged {
+		err = errDamaged
 	}
-	r.counts[n]++
-	return s, nil
+	if err == nil || err == io.EOF {
+		return err
+	}
+	return r.blame(err)
 }
 
 // blame makes err name the input, once.
@@ -110,7 +118,7 @@ func (r *Recording) blame(err error) error {
 }
 
 func (r *Recording) result() result {
-	return result{r.Info(), r.Summary(), r.events.First, r.counts}
+	return result{r.Info(), r.Reader.Summary(), r.events.First, r.counts}
 }
 
 func (r *Recording) close() {

@@ -1,7 +1,9 @@
-package export
+// Package pgzip writes gzip in parallel.
+package pgzip
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"hash/crc32"
 	"io"
@@ -11,60 +13,63 @@ import (
 )
 
 const (
-	gzipBlockSize = 512 << 10
-	gzipMaxBlocks = 8
+	blockSize = 512 << 10
+	maxBlocks = 8
 )
 
-// gzipHeader has no name and no time, and says "fastest" and "unknown system".
-var gzipHeader = []byte{0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 4, 0xff}
+// header has no name and no time, and says "fastest" and "unknown system".
+var header = []byte{0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 4, 0xff}
 
-// A gzipWriter compresses on all cores. It deflates blocks of a fixed size
+// A Writer compresses on all cores. It deflates blocks of a fixed size
 // apart from each other and joins them in one gzip member, so the result does
 // not depend on how many run at once. It must be closed, even after an error.
-type gzipWriter struct {
+type Writer struct {
 	w       io.Writer
-	filling *gzipBlock
-	busy    []*gzipBlock // oldest first
+	filling *block
+	busy    []*block // oldest first
 	crc     uint32
 	size    uint32
 	err     error
 }
 
-type gzipBlock struct {
+type block struct {
 	in      []byte
 	out     bytes.Buffer
 	deflate *flate.Writer
 	done    chan error
 }
 
-func newGzipWriter(w io.Writer) *gzipWriter {
-	z := &gzipWriter{w: w, filling: new(gzipBlock)}
-	z.filling.out.Write(gzipHeader)
+// NewWriter returns a Writer that writes to w.
+func NewWriter(w io.Writer) *Writer {
+	z := &Writer{w: w, filling: new(block)}
+	z.filling.out.Write(header)
 	return z
 }
 
-func (z *gzipWriter) Write(p []byte) (int, error) {
+// Write implements [io.Writer].
+func (z *Writer) Write(p []byte) (int, error) {
 	z.crc = crc32.Update(z.crc, crc32.IEEETable, p)
 	z.size += uint32(len(p))
 	written := 0
 	for written < len(p) && z.err == nil {
-		n := min(len(p)-written, gzipBlockSize-len(z.filling.in))
+		n := min(len(p)-written, blockSize-len(z.filling.in))
 		z.filling.in = append(z.filling.in, p[written:written+n]...)
 		written += n
-		if len(z.filling.in) < gzipBlockSize {
+		if len(z.filling.in) < blockSize {
 			break
 		}
 		z.start(false)
-		if len(z.busy) > min(runtime.GOMAXPROCS(0), gzipMaxBlocks) {
+		if len(z.busy) > min(runtime.GOMAXPROCS(0), maxBlocks) {
 			z.filling = z.finish()
 		} else {
-			z.filling = &gzipBlock{in: make([]byte, 0, gzipBlockSize)}
+			z.filling = &block{in: make([]byte, 0, blockSize)}
 		}
 	}
 	return written, z.err
 }
 
-func (z *gzipWriter) Close() error {
+// Close writes the rest, and waits for the goroutines of z.
+func (z *Writer) Close() error {
 	z.start(true)
 	for len(z.busy) > 0 {
 		z.finish()
@@ -76,7 +81,7 @@ func (z *gzipWriter) Close() error {
 }
 
 // start begins to compress the block that was being filled.
-func (z *gzipWriter) start(last bool) {
+func (z *Writer) start(last bool) {
 	b := z.filling
 	b.done = make(chan error, 1)
 	z.busy = append(z.busy, b)
@@ -84,12 +89,10 @@ func (z *gzipWriter) start(last bool) {
 }
 
 // finish writes the oldest block and returns it, empty.
-func (z *gzipWriter) finish() *gzipBlock {
+func (z *Writer) finish() *block {
 	b := z.busy[0]
 	z.busy = z.busy[1:]
-	if err := <-b.done; z.err == nil {
-		z.err = err
-	}
+	z.err = cmp.Or(z.err, <-b.done)
 	if z.err == nil {
 		_, z.err = z.w.Write(b.out.Bytes())
 	}
@@ -98,10 +101,13 @@ func (z *gzipWriter) finish() *gzipBlock {
 	return b
 }
 
-func (b *gzipBlock) compress(last bool) (err error) {
+func (b *block) compress(last bool) (err error) {
 	if b.deflate != nil {
 		b.deflate.Reset(&b.out)
-	} else if b.deflate, err = flate.NewWriter(&b.out, flate.BestSpeed); err != nil {
+	} else {
+		b.deflate, err = flate.NewWriter(&b.out, flate.BestSpeed)
+	}
+	if err != nil {
 		return err
 	}
 	if _, err := b.deflate.Write(b.in); err != nil {

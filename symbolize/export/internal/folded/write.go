@@ -1,4 +1,4 @@
-package export
+package folded
 
 import (
 	"bytes"
@@ -7,15 +7,18 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+
+	"github.com/perfsym/perfsym/symbolize/export/internal/buffer"
+	"github.com/perfsym/perfsym/symbolize/export/internal/keyset"
 )
 
 // sortNames returns the names in order, and the place there of each number.
 func (f *folder) sortNames() (names [][]byte, rank []uint32) {
-	order := make([]int, f.names.len)
-	byNumber := make([][]byte, f.names.len)
+	order := make([]int, f.names.Len())
+	byNumber := make([][]byte, f.names.Len())
 	for n := range order {
 		order[n] = n
-		byNumber[n], _ = f.names.at(n)
+		byNumber[n], _ = f.names.At(n)
 	}
 	slices.SortFunc(order, func(a, b int) int { return bytes.Compare(byNumber[a], byNumber[b]) })
 	names, rank = make([][]byte, len(order)), make([]uint32, len(order))
@@ -25,22 +28,22 @@ func (f *folder) sortNames() (names [][]byte, rank []uint32) {
 	return names, rank
 }
 
-// A foldedLine is a stack, spelled as in [folder], and its count.
-type foldedLine struct {
+// A line is a stack, spelled as in [folder], and its count.
+type line struct {
 	key   []byte
 	count uint64
 }
 
-func compareLines(a, b foldedLine) int { return bytes.Compare(a.key, b.key) }
+func compareLines(a, b line) int { return bytes.Compare(a.key, b.key) }
 
 // write renumbers the stacks in place, so that they sort as bytes.
-func (f *folder) write(w io.Writer, stacks *keySet[uint64]) error {
+func (f *folder) write(w io.Writer, stacks *keyset.Set[uint64]) error {
 	names, rank := f.sortNames()
-	sorted := func(from, to int) []foldedLine {
-		lines := make([]foldedLine, 0, to-from)
+	sorted := func(from, to int) []line {
+		lines := make([]line, 0, to-from)
 		for n := from; n < to; n++ {
-			key, count := stacks.at(n)
-			lines = append(lines, foldedLine{key, *count})
+			key, count := stacks.At(n)
+			lines = append(lines, line{key, *count})
 			for ; len(key) > 0; key = key[4:] {
 				binary.BigEndian.PutUint32(key, rank[binary.BigEndian.Uint32(key)])
 			}
@@ -49,14 +52,14 @@ func (f *folder) write(w io.Writer, stacks *keySet[uint64]) error {
 		return lines
 	}
 	// The halves are sorted at once, and merged as they are written.
-	var a, b []foldedLine
+	var a, b []line
 	var wg sync.WaitGroup
-	wg.Go(func() { a = sorted(0, stacks.len/2) })
-	b = sorted(stacks.len/2, stacks.len)
+	wg.Go(func() { a = sorted(0, stacks.Len()/2) })
+	b = sorted(stacks.Len()/2, stacks.Len())
 	wg.Wait()
 
-	out := foldedWriter{buffer: buffer{w: w}, names: names}
-	for n := 0; len(a)+len(b) > 0 && out.err == nil; n++ {
+	out := writer{Buffer: buffer.New(w), names: names}
+	for n := 0; len(a)+len(b) > 0 && out.Err() == nil; n++ {
 		if n%touchGroup == 0 {
 			out.touch(a)
 			out.touch(b)
@@ -67,13 +70,13 @@ func (f *folder) write(w io.Writer, stacks *keySet[uint64]) error {
 		out.write(a[0])
 		a = a[1:]
 	}
-	return out.flush()
+	return out.Flush()
 }
 
-// A foldedWriter writes sorted lines. Each starts much as the one before it, so
+// A writer writes sorted lines. Each starts much as the one before it, so
 // that part is copied in one piece.
-type foldedWriter struct {
-	buffer
+type writer struct {
+	*buffer.Buffer
 	names [][]byte
 
 	key     []byte // of the last line
@@ -82,8 +85,11 @@ type foldedWriter struct {
 	touched byte   // keeps the compiler from dropping the loads of touch
 }
 
+// touchGroup is for how many lines memory is fetched at once.
+const touchGroup = 32
+
 // touch fetches the keys of the next lines, which lie scattered in memory.
-func (w *foldedWriter) touch(lines []foldedLine) {
+func (w *writer) touch(lines []line) {
 	var sum byte
 	for _, l := range lines[:min(len(lines), touchGroup)] {
 		sum += l.key[0] + l.key[len(l.key)-1]
@@ -91,23 +97,23 @@ func (w *foldedWriter) touch(lines []foldedLine) {
 	w.touched = sum
 }
 
-func (w *foldedWriter) write(l foldedLine) {
+func (w *writer) write(l line) {
 	kept, end := 0, 0
 	for kept < min(len(w.ends), len(l.key)/4) && [4]byte(l.key[4*kept:]) == [4]byte(w.key[4*kept:]) {
 		kept, end = kept+1, w.ends[kept]
 	}
 	w.key, w.text, w.ends = l.key, w.text[:end], w.ends[:kept]
 	rest := l.key[4*kept:]
-	for ; len(rest) > 0 && len(w.text) < bufferSize; rest = rest[4:] {
+	for ; len(rest) > 0 && len(w.text) < buffer.Size; rest = rest[4:] {
 		w.text = append(append(w.text, w.names[binary.BigEndian.Uint32(rest)]...), ';')
 		w.ends = append(w.ends, len(w.text))
 	}
-	w.spill()
-	w.b = append(w.b, w.text...)
+	w.Spill()
+	w.B = append(w.B, w.text...)
 	for ; len(rest) > 0; rest = rest[4:] { // a deep stack of long names
-		w.spill()
-		w.b = append(append(w.b, w.names[binary.BigEndian.Uint32(rest)]...), ';')
+		w.Spill()
+		w.B = append(append(w.B, w.names[binary.BigEndian.Uint32(rest)]...), ';')
 	}
-	w.b[len(w.b)-1] = ' '
-	w.b = append(strconv.AppendUint(w.b, l.count, 10), '\n')
+	w.B[len(w.B)-1] = ' '
+	w.B = append(strconv.AppendUint(w.B, l.count, 10), '\n')
 }

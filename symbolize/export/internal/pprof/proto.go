@@ -1,4 +1,4 @@
-package export
+package pprof
 
 import "encoding/binary"
 

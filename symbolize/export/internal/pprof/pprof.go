@@ -1,0 +1,143 @@
+// Package pprof gathers samples into a profile, and encodes it as pprof's
+// protocol buffer.
+package pprof
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/perfsym/perfsym/internal/batch"
+	"github.com/perfsym/perfsym/internal/events"
+	"github.com/perfsym/perfsym/internal/relay"
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/export/internal/keyset"
+)
+
+// Options configure [Gather].
+type Options struct {
+	NoInline bool // leave inlined calls out
+	NoLabels bool // let all threads share their samples
+
+	// At most one of these is set. Package export describes the flavors.
+	PGO, PerfToProfile bool
+}
+
+// A Profile holds samples and their code, in pieces that are already encoded.
+type Profile struct {
+	opts Options
+	info *perfdata.Info
+
+	events events.Table
+	spans  map[*perfdata.Event]*timeSpan
+	// The key of a sample is a sequence of varints: the number of its event,
+	// that of its labels, and the IDs of its locations.
+	samples keyset.Set[weight]
+	labels  keyset.Set[struct{}]
+	code    codeTables
+
+	eventMemo  batch.Memo[event]
+	frameMemo  batch.Memo[uint32] // the ID of a frame's location
+	threadMemo batch.Memo[int]    // the number of a thread's labels, plus one
+
+	key, scratch []byte
+}
+
+type weight struct{ count, period uint64 }
+
+// An event is what a profile keeps for one perf event.
+type event struct {
+	number int // in Profile.events
+	span   *timeSpan
+}
+
+type timeSpan struct{ first, last uint64 }
+
+func (s *timeSpan) add(time uint64) {
+	if time != 0 && (s.first == 0 || time < s.first) {
+		s.first = time
+	}
+	s.last = max(s.last, time)
+}
+
+// Gather reads all of src.
+func Gather(src batch.Source, o Options) (*Profile, error) {
+	p := &Profile{opts: o, spans: make(map[*perfdata.Event]*timeSpan)}
+	p.events.Apart = o.PerfToProfile
+	p.code.init(o.NoInline, o.PGO)
+	if err := relay.Run(src, relay.Sink{Use: p.add}); err != nil {
+		return nil, err
+	}
+	p.info = src.Info()
+	if o.PGO && !p.code.hasStartLine {
+		return nil, errors.New("export: no sampled function has a start line, which PGO needs: " +
+			"the profiled Go binary must be at hand, and lines must be read")
+	}
+	if o.PerfToProfile {
+		p.addLost(src.Lost())
+	}
+	return p, nil
+}
+
+func (p *Profile) add(b *batch.Batch) error {
+	byEvent, byThread := p.eventMemo.Events(b), p.threadMemo.Threads(b)
+	locations := p.frameMemo.Frames(b)
+	for i := range b.Rows {
+		row := &b.Rows[i]
+		e := &byEvent[row.Event]
+		if e.span == nil {
+			*e = p.event(b.Events[row.Event])
+		}
+		e.span.add(row.Time)
+
+		if byThread[row.Thread] == 0 {
+			byThread[row.Thread] = p.labelsOf(b.Threads[row.Thread]) + 1
+		}
+		labels := byThread[row.Thread] - 1
+		if row.HasDetail() && !p.opts.NoLabels {
+			labels = p.withDetail(labels, b.Detail(row))
+		}
+
+		stack := b.Stack(row)
+		for p.opts.PGO && len(stack) > 1 && b.Frame(stack[0]).Mode == perfdata.ModeKernel {
+			stack = stack[1:]
+		}
+		key := p.startKey(e.number, labels)
+		for _, id := range stack {
+			if locations[id] == 0 {
+				locations[id] = p.code.location(b, id)
+			}
+			key = binary.AppendUvarint(key, uint64(locations[id]))
+		}
+		p.key = key
+		_, w := p.samples.Add(key)
+		w.count++
+		w.period += row.Period
+	}
+	return nil
+}
+
+func (p *Profile) event(e *perfdata.Event) event {
+	if p.spans[e] == nil {
+		p.spans[e] = new(timeSpan)
+	}
+	return event{p.events.Number(e), p.spans[e]}
+}
+
+// startKey returns the key of a sample, up to its locations.
+func (p *Profile) startKey(event, labels int) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(p.key[:0], uint64(event)), uint64(labels))
+}
+
+// addLost counts lost samples for the default event. They have no period.
+func (p *Profile) addLost(n int64) {
+	order := p.events.Order(p.info)
+	if n <= 0 || len(order) == 0 {
+		return
+	}
+	mapping := p.code.mapping(&maps.Map{Size: 1, DSO: &maps.DSO{Path: "[lost]", Kind: maps.Anon}}).id
+	location := p.code.addLocation(appendFields(nil, field{locationMapping, uint64(mapping)}), mapping)
+	key := p.startKey(p.defaultEvent(order), p.labelsOf(new(maps.Thread)))
+	_, w := p.samples.Add(binary.AppendUvarint(key, uint64(location)))
+	w.count += uint64(n)
+}
