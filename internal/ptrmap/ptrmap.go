@@ -27,8 +27,7 @@ type slot[K, V any] struct {
 
 // Get returns the value of key, which must not be nil, and whether it has one.
 func (m *Map[K, V]) Get(key *K) (value V, ok bool) {
-	// Keys are on the heap, where nothing moves.
-	i := uint64(uintptr(unsafe.Pointer(key))) * 0x9e3779b97f4a7c15 >> (m.shift & 63)
+	i := m.home(key)
 	for slots := m.slots; i < uint64(len(slots)); i = (i + 1) & uint64(len(slots)-1) {
 		if s := &slots[i]; s.key == key {
 			return s.value, true
@@ -39,15 +38,10 @@ func (m *Map[K, V]) Get(key *K) (value V, ok bool) {
 	return value, false
 }
 
-// Touch starts to bring the slot of key into the processor's cache, and returns
-// a number that the caller must keep for that to happen. A series of Touches
-// waits for memory once, where a series of Gets would wait for each.
-func (m *Map[K, V]) Touch(key *K) uintptr {
-	i := uint64(uintptr(unsafe.Pointer(key))) * 0x9e3779b97f4a7c15 >> (m.shift & 63)
-	if i >= uint64(len(m.slots)) {
-		return 0
-	}
-	return uintptr(unsafe.Pointer(m.slots[i].key))
+// home returns the index of the first slot to try for key.
+func (m *Map[K, V]) home(key *K) uint64 {
+	// Keys are on the heap, where nothing moves.
+	return uint64(uintptr(unsafe.Pointer(key))) * 0x9e3779b97f4a7c15 >> (m.shift & 63)
 }
 
 // Put gives a value to a key that has none. A full Map first forgets all.
@@ -70,7 +64,7 @@ func (m *Map[K, V]) Put(key *K, value V) {
 }
 
 func (m *Map[K, V]) insert(s slot[K, V]) {
-	i := uint64(uintptr(unsafe.Pointer(s.key))) * 0x9e3779b97f4a7c15 >> m.shift
+	i := m.home(s.key)
 	for m.slots[i].key != nil {
 		i = (i + 1) & uint64(len(m.slots)-1)
 	}
