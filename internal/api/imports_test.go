@@ -60,7 +60,11 @@ var below = map[string][]string{
 
 // aboveSymbolize lists the shared internal packages that may depend on package
 // symbolize. All others lie below it.
-var aboveSymbolize = []string{"internal/frames", "internal/relay", "internal/fixture/samples"}
+var aboveSymbolize = []string{"internal/relay", "internal/fixture/samples"}
+
+// formats lists the packages of export that each write one format. No other
+// package below export may depend on one.
+var formats = []string{"script", "json", "folded", "pprof"}
 
 func isPublic(pkg string) bool {
 	top, _, _ := strings.Cut(pkg, "/")
@@ -128,6 +132,21 @@ func TestInternalImports(t *testing.T) {
 				isPart && onPart && !isBelow(part, other),
 				strings.HasPrefix(pkg, "internal/elf/") && isPublic(own) && own != "buildid":
 				t.Errorf("%s depends on %s", pkg, own)
+			}
+		}
+	}
+}
+
+func TestFormatsStandApart(t *testing.T) {
+	const parts = "symbolize/export/internal/"
+	all := dependencies(t)
+	for _, format := range formats {
+		if all[parts+format] == nil {
+			t.Errorf("there is a rule for the format %s, but no such package", format)
+		}
+		for pkg, deps := range all {
+			if strings.HasPrefix(pkg, parts) && slices.Contains(deps, module+parts+format) {
+				t.Errorf("%s depends on the format %s", pkg, format)
 			}
 		}
 	}

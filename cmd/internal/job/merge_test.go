@@ -12,7 +12,9 @@ import (
 	"testing/synctest"
 
 	"github.com/perfsym/perfsym/cmd/internal/console"
+	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 )
@@ -60,6 +62,36 @@ func TestMergedOrderIgnoresTheNumberOfCores(t *testing.T) {
 	}
 	if !slices.Equal(orders[0], orders[1]) {
 		t.Error("the order differs between 1 and 8 cores")
+	}
+}
+
+func TestMergeTakesPassingSamplesInTurn(t *testing.T) {
+	j := newJob(t, 5100, 100+turnLen, 110, 100, 3000, 2000)
+	if err := j.Filter.Times.Set("0.000000101,"); err != nil { // drops 100 of each
+		t.Fatal(err)
+	}
+	type run struct{ pid, samples int }
+	want := []run{
+		{0, 1024}, {1, 1024}, {2, 10}, // 3 has none
+		{0, 1024}, // 1 has an empty last turn; 2 and 3 give way to 4 and 5
+		{0, 1024}, {4, 1024}, {5, 1024},
+		{0, 1024}, {4, 1024}, {5, 876},
+		{0, 904}, {4, 852},
+	}
+	var got, wantPIDs []int
+	for _, r := range want {
+		wantPIDs = append(wantPIDs, slices.Repeat([]int{r.pid}, r.samples)...)
+	}
+	err := j.Run(t.Context(), func(src symbolize.Source) error {
+		return relay.Run(relay.Batches(src), relay.Sink{Use: func(b *batch.Batch) error {
+			for _, r := range b.Rows {
+				got = append(got, b.Threads[r.Thread].PID)
+			}
+			return nil
+		}})
+	})
+	if err != nil || !slices.Equal(got, wantPIDs) {
+		t.Errorf("got %d samples in the order %v and error %v, want %v", len(got), slices.Compact(got), err, want)
 	}
 }
 
