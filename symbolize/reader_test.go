@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -11,12 +12,14 @@ import (
 	"slices"
 	"testing"
 	"testing/fstest"
+	"testing/iotest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	fx "github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -102,7 +105,8 @@ func TestGroupReadGivesOneSamplePerCounter(t *testing.T) {
 		records = append(records, s)
 	}
 	got := map[string][]uint64{}
-	for s, err := range readerOf(t.Context(), t, fx.Recording(t, info, records...), nil).All() {
+	r := readerOf(t.Context(), t, fx.Recording(t, info, records...), nil)
+	for s, err := range r.All() {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -110,6 +114,9 @@ func TestGroupReadGivesOneSamplePerCounter(t *testing.T) {
 	}
 	if diff := cmp.Diff(map[string][]uint64{"cpu-clock": {100, 150, 50}, "faults": {3, 4}}, got); diff != "" {
 		t.Errorf("periods (-want +got):\n%s", diff)
+	}
+	if s := r.Summary(); s.Samples != 5 || s.Frames != 5 {
+		t.Errorf("the summary has %d samples with %d frames, want 5 with one each", s.Samples, s.Frames)
 	}
 }
 
@@ -256,5 +263,51 @@ func TestCancelInterruptsBlockedRead(t *testing.T) {
 	time.AfterFunc(10*time.Millisecond, cancel)
 	if _, err := r.Next(); !errors.Is(err, context.Canceled) {
 		t.Errorf("Next = %v, want %v", err, context.Canceled)
+	}
+}
+
+// countingFS counts the files of a tree that are open.
+type countingFS struct {
+	fstest.MapFS
+	open *int
+}
+
+type countedFile struct {
+	rootfs.File
+	open *int
+}
+
+func (c countingFS) Open(name string) (fs.File, error) {
+	f, err := rootfs.Open(c.MapFS, name)
+	if err != nil {
+		return nil, err
+	}
+	*c.open++
+	return countedFile{f, c.open}, nil
+}
+
+func (f countedFile) Close() error {
+	*f.open--
+	return nil
+}
+
+func TestFailedInputIsNoEndAndNoClose(t *testing.T) {
+	file, off := fx.ELF(t, "", "f")
+	data := fx.Recording(t, fx.Info(true), fx.Mmap(ms, jitPID, 0x400000, 0x1000, "/app"), hit(2*ms, 0x400000+off))
+	for _, failure := range []error{fs.ErrClosed, fmt.Errorf("connection lost: %w", io.EOF)} {
+		root := countingFS{fstest.MapFS{"app": {Data: file}}, new(int)}
+		r, err := symbolize.NewReader(t.Context(), io.MultiReader(bytes.NewReader(data), iotest.ErrReader(failure)), &symbolize.Options{Root: root})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var last error
+		for _, err := range r.All() {
+			last = err
+		}
+		before := *root.open
+		r.Close()
+		if !errors.Is(last, failure) || before != 1 || *root.open != 0 {
+			t.Errorf("after %q: error %v, %d files open before Close and %d after", failure, last, before, *root.open)
+		}
 	}
 }
