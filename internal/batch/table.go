@@ -6,8 +6,9 @@ import (
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
-// The indexes of a [Table]. Equal things nearly always have one index, but a
-// result must not depend on that. The MapID and the SymbolID 0 stand for none.
+// FrameID and the types beside it are the indexes of a [Table]. Equal things
+// nearly always have one index, but a result must not depend on that. The MapID
+// and the SymbolID 0 stand for none.
 type (
 	FrameID  uint32
 	ThreadID uint32
