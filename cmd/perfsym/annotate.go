@@ -7,6 +7,7 @@ import (
 
 	"github.com/perfsym/perfsym/cmd/internal/job"
 	"github.com/perfsym/perfsym/cmd/internal/listing"
+	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/symbolize/annotate"
 )
@@ -62,7 +63,7 @@ It decodes x86-64 and arm64. JIT code needs a jitdump, and the kernel a vmlinux.
 		}
 		j.OneEvent = true
 		return j.RunOne(cmd.Context(), func(rec *job.Recording) error {
-			o.Source = rec
+			o.Source = relay.Samples(rec)
 			funcs, err := annotate.Funcs(rec.Reader, &o)
 			if err != nil {
 				return err

@@ -6,16 +6,20 @@ import (
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
-// FrameID and the types beside it are the indexes of a [Table]. Equal things
-// nearly always have one index, but a result must not depend on that. The MapID
-// and the SymbolID 0 stand for none.
 type (
-	FrameID  uint32
+	// A FrameID is the index of a frame in a [Table]. Here and below, equal things
+	// nearly always have one index, but a result must not depend on that.
+	FrameID uint32
+	// A ThreadID is the index of a thread.
 	ThreadID uint32
-	EventID  uint32
-	MapID    uint32
+	// An EventID is the index of an event.
+	EventID uint32
+	// A MapID is the index of a map, or 0 for none.
+	MapID uint32
+	// A SymbolID is the index of a symbol, or 0 for none.
 	SymbolID uint32
-	FuncID   uint32
+	// A FuncID is the index of a [Func].
+	FuncID uint32
 )
 
 // A Table is a view of what a [Builder] had at one time. What it shows never

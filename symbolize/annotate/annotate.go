@@ -16,7 +16,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/events"
+	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -75,23 +77,27 @@ func Funcs(r *symbolize.Reader, o *Options) ([]*Func, error) {
 	if o == nil {
 		o = new(Options)
 	}
-	src := cmp.Or[symbolize.Source](o.Source, r)
+	src := relay.Batches(cmp.Or[symbolize.Source](o.Source, r))
 	var (
 		table   events.Table
 		byEvent []*tally
+		b       batch.Batch
+		err     error
 	)
-	for {
-		s, err := src.Next()
-		if err == io.EOF {
-			break
-		} else if err != nil {
-			return nil, err
+	for err == nil {
+		// One at a time, since r gives code as of its latest sample.
+		err = src.Read(&b, 1)
+		for i := range b.Rows {
+			event := b.Events[b.Rows[i].Event]
+			n := table.Number(event)
+			if n == len(byEvent) {
+				byEvent = append(byEvent, &tally{event: event, funcs: make(map[funcKey]*counts)})
+			}
+			byEvent[n].add(r, &b.Table, b.Frame(b.Stack(&b.Rows[i])[0]), o.Symbol)
 		}
-		n := table.Number(s.Event)
-		if n == len(byEvent) {
-			byEvent = append(byEvent, &tally{event: s.Event, funcs: make(map[funcKey]*counts)})
-		}
-		byEvent[n].add(r, s.Leaf, o.Symbol)
+	}
+	if err != io.EOF {
+		return nil, err
 	}
 
 	t := new(tally)
@@ -142,7 +148,7 @@ type counts struct {
 	sites   map[uint64]*Inst // by offset
 }
 
-func (t *tally) add(r *symbolize.Reader, leaf *symbolize.Frame, name string) {
+func (t *tally) add(r *symbolize.Reader, table *batch.Table, leaf batch.Frame, name string) {
 	t.samples++
 	sym := leaf.Symbol
 	if sym == nil || !strings.Contains(sym.Name, name) && sym.Mangled != name {
@@ -155,12 +161,17 @@ func (t *tally) add(r *symbolize.Reader, leaf *symbolize.Frame, name string) {
 	c := t.funcs[key]
 	if c == nil {
 		c = &counts{symbol: sym, dso: leaf.Map.DSO, sites: make(map[uint64]*Inst)}
-		c.code, c.err = r.Code(leaf)
+		c.code, c.err = r.Code(&symbolize.Frame{
+			Addr: leaf.Addr, Map: leaf.Map, Symbol: sym, Offset: leaf.Offset, Mode: leaf.Mode, Caller: leaf.Caller,
+		})
 		t.funcs[key], t.order = c, append(t.order, c)
 	}
 	site := c.sites[leaf.Offset]
 	if site == nil {
-		site = &Inst{Addr: sym.Addr + leaf.Offset, Lines: leaf.Lines}
+		site = &Inst{Addr: sym.Addr + leaf.Offset}
+		for _, l := range leaf.Lines {
+			site.Lines = append(site.Lines, table.Position(l))
+		}
 		c.sites[leaf.Offset] = site
 	}
 	site.Samples++
