@@ -64,11 +64,11 @@ func (c *Code) readFile(pid int, m *maps.Map) (err error) {
 	c.file = c.native.binary(c.ctx, pid, m)
 	switch {
 	case c.file == nil && m.DSO.Kind == maps.Kernel:
-		return errors.New("a list of symbols holds no code; give --vmlinux FILE")
+		return errors.New("a list of symbols holds no code; give Options.Vmlinux")
 	case c.file == nil:
 		return fmt.Errorf("there is no file for %s", m.DSO.Path)
 	case c.file.DebugOnly():
-		return fmt.Errorf("only the debug file of %s was found; try --symfs DIR", m.DSO.Path)
+		return fmt.Errorf("only the debug file of %s was found; try Options.Root", m.DSO.Path)
 	}
 	c.Machine = c.file.Machine()
 	c.Bytes, err = c.file.ReadAddr(c.sym.Addr, c.sym.Size)

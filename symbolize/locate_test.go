@@ -61,7 +61,7 @@ func TestFindingFiles(t *testing.T) {
 		"another, by the table": {at: wrong.data, listed: []buildid.ID{right.id}, want: "?wrong-build-id", warning: "the recording has 7272"},
 		"map beats table":       {at: wrong.data, id: right.id, listed: []buildid.ID{wrong.id}, want: "?wrong-build-id", warning: "the recording has 7272"},
 		"two builds":            {at: wrong.data, listed: []buildid.ID{wrong.id, right.id}, want: "?changed-file", warning: "several builds"},
-		"missing":               {id: right.id, want: "?no-file", warning: "libx.so: file not found; try --symfs DIR, --debug-dir DIR or --debuginfod"},
+		"missing":               {id: right.id, want: "?no-file", warning: "libx.so: file not found; try Options.Root, Options.DebugDirs or Options.Finder"},
 		"not ELF":               {at: []byte("#!/bin/sh\n"), want: "?bad-file", warning: "not an ELF file"},
 		"cut":                   {at: right.data[:right.text+8], want: "?bad-file", warning: "cannot read its symbols"},
 		"deleted, same build":   {at: right.data, recorded: path + " (deleted)", id: right.id, want: found},

@@ -208,7 +208,7 @@ func TestVmlinux(t *testing.T) {
 		checkListed(t, got, err, append([]string{"work"}, tt.want...))
 
 		got, err = funcs(t, data, &symbolize.Options{Kallsyms: filepath.Join(dir, "kallsyms")}, nil)
-		if err != nil || len(got) != 1 || got[0].Err == nil || !strings.Contains(got[0].Err.Error(), "--vmlinux") {
+		if err != nil || len(got) != 1 || got[0].Err == nil || !strings.Contains(got[0].Err.Error(), "Options.Vmlinux") {
 			t.Errorf("with only kallsyms: got %v, %v", got, err)
 		}
 	}

@@ -77,7 +77,7 @@ func (o *Options) directory(f *function) (place, error) {
 		root, name := f.Source()
 		dir, ok := root.(rootfs.Dir)
 		if !ok {
-			return place{}, errors.New("inject: the jitdumps are not in a directory, so a directory for the ELF files must be given (--out-dir)")
+			return place{}, errors.New("inject: the jitdumps are not in a directory, so give a directory for the ELF files with Options.OutDir")
 		}
 		var err error
 		if local, err = dir.Path(path.Dir(rootfs.Name(name))); err != nil || root == o.Root {

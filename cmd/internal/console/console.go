@@ -100,7 +100,7 @@ func (c *Console) line(prefix, text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.erase()
-	fmt.Fprintf(c.w, "%s%s\n", prefix, escape.String(text))
+	fmt.Fprintf(c.w, "%s%s\n", prefix, escape.String(WithFlags(text)))
 }
 
 // Progressf shows a line that the next message replaces. It does so only on a

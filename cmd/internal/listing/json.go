@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/perfsym/perfsym/cmd/internal/console"
 	"github.com/perfsym/perfsym/internal/escape"
 	"github.com/perfsym/perfsym/symbolize/annotate"
 )
@@ -17,7 +18,7 @@ func JSON(w io.Writer, funcs []*annotate.Func, o Options) error {
 		fmt.Fprintf(out, `{"symbol":%s,"dso":%s,"event":%s,"samples":%d,"share":%g`,
 			quote(f.Symbol.Name), quote(f.DSO.Path), quote(f.Event.Name), f.Samples, f.Share)
 		if f.Err != nil {
-			fmt.Fprintf(out, `,"error":%s`, quote(f.Err.Error()))
+			fmt.Fprintf(out, `,"error":%s`, quote(console.WithFlags(f.Err.Error())))
 		}
 		fmt.Fprint(out, `,"instructions":[`)
 		for i, in := range f.Insts {

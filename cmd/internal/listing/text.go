@@ -62,7 +62,7 @@ func (p *printer) function(f *annotate.Func) {
 	p.line(console.Bold, f.Symbol.Name)
 	p.line("", fmt.Sprintf("%.2f%% of %s, %d samples, in %s", 100*f.Share, f.Event.Name, f.Samples, f.DSO.Path))
 	if f.Err != nil {
-		p.line(console.Yellow, f.Err.Error())
+		p.line(console.Yellow, console.WithFlags(f.Err.Error()))
 	}
 	p.line("", "")
 	width := len(fmt.Sprintf("%x", f.Symbol.Addr+f.Symbol.Size))

@@ -165,7 +165,7 @@ func (d *dump) finish() {
 	problem := d.scan.problem()
 	switch {
 	case errors.Is(d.err, fs.ErrNotExist):
-		t.Warn(miss.WarnJIT, d.dso.Path, fmt.Errorf("process %d mapped this jitdump, but it was not found; if it was moved, give --jit-dir", d.owner.pid))
+		t.Warn(miss.WarnJIT, d.dso.Path, fmt.Errorf("process %d mapped this jitdump, but it was not found; if it was moved, give Options.JITDirs", d.owner.pid))
 	case d.err != nil:
 		t.Warn(miss.WarnDamage, d.dso.Path, d.err)
 	case problem != nil:

@@ -35,7 +35,7 @@ type Symbols struct {
 func (s *Symbols) sameBoot() bool { return s.Table != nil && s.Source.Vouched && s.slide == 0 }
 
 var hiddenInRecording = miss.Miss{Reason: miss.HiddenKernel, Text: "the recording does not say where the kernel was loaded; " +
-	"give --kallsyms with a copy of /proc/kallsyms that root made in the same boot, or record with kernel.kptr_restrict=0"}
+	"give Options.Kallsyms with a copy of /proc/kallsyms that root made in the same boot, or record with kernel.kptr_restrict=0"}
 
 // NamedKallsyms returns the place of a kallsyms that the user named, or nil if the
 // name is empty. It may be a pipe, such as a shell's <(...), which is then read
@@ -87,7 +87,7 @@ func refused(r miss.Reason, format string, args ...any) *Symbols {
 func (k *Kernel) try(ctx context.Context, p locate.Kallsyms) *Symbols {
 	text, id := &k.files.Facts.Kernel, k.files.Facts.KernelID()
 	if here := running.KernelID(); p.Name == running.KallsymsPath && id != "" && here != "" && !id.Matches(here) {
-		return refused(miss.NoKernel, "the running kernel has build ID %s, but the recording has %s; give --kallsyms with a copy from the profiled machine", here, id)
+		return refused(miss.NoKernel, "the running kernel has build ID %s, but the recording has %s; give Options.Kallsyms with a copy from the profiled machine", here, id)
 	}
 	read := p.Read
 	if read == nil {
@@ -99,9 +99,9 @@ func (k *Kernel) try(ctx context.Context, p locate.Kallsyms) *Symbols {
 		return new(Symbols)
 	case errors.Is(err, kallsyms.ErrHidden):
 		return refused(miss.HiddenKernel, "%s hides the kernel's addresses; "+
-			"run as root, set kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1, or give --kallsyms with a copy that root made", p.Name)
+			"run as root, set kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1, or give Options.Kallsyms with a copy that root made", p.Name)
 	case err != nil:
-		return refused(miss.NoKernel, "cannot read %s: %v; give --kallsyms with a copy of /proc/kallsyms", p.Name, err)
+		return refused(miss.NoKernel, "cannot read %s: %v; give Options.Kallsyms with a copy of /proc/kallsyms", p.Name, err)
 	case p.Running && !p.Vouched && !id.Matches(running.KernelID()) && (!text.StartsAt(table) || !text.EndsAt(table, 0)):
 		return new(Symbols)
 	}
@@ -120,7 +120,7 @@ func (k *Kernel) try(ctx context.Context, p locate.Kallsyms) *Symbols {
 	case text.RefAddr == 0:
 		return &Symbols{miss: hiddenInRecording}
 	default:
-		return refused(miss.NoKernel, "%s has no symbol %s; give --vmlinux FILE", p.Name, text.RefName())
+		return refused(miss.NoKernel, "%s has no symbol %s; give Options.Vmlinux", p.Name, text.RefName())
 	}
 	if _, hasEnd := table.Addr("_etext"); p.Vouched && hasEnd && text.RefAddr != 0 && !text.EndsAt(table, syms.slide) {
 		warn(miss.WarnFile, p.Name, errors.New("its kernel has another size than the recorded one, so the kernel's names are probably wrong; give the kallsyms of the recorded kernel"))

@@ -143,7 +143,7 @@ func (k *Kernel) Miss(ctx context.Context) miss.Miss {
 		cause = "the recording does not say which kernel ran"
 	}
 	return miss.Miss{Reason: miss.NoKernel, Text: cause + ", and its symbols were not found; " +
-		"give --kallsyms FILE or --vmlinux FILE, or install " + miss.KernelPackage(release)}
+		"give Options.Kallsyms or Options.Vmlinux, or install " + miss.KernelPackage(release)}
 }
 
 func (k *Kernel) warnNoSymbols(ctx context.Context) {

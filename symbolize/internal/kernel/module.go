@@ -137,7 +137,7 @@ func (k *Kernel) seekModule(ctx context.Context, bind *locate.Binding) {
 	}
 	if k.search(ctx, bind, id, append(places, k.files.Paths.OfBuild(id, file)...)) == nil {
 		bind.Miss = cmp.Or(bind.Miss, miss.Miss{Reason: miss.NoFile, Text: "the module's file was not found, nor a list of its symbols; " +
-			"give --kallsyms FILE, --symfs DIR or --debug-dir DIR, or install " + miss.KernelPackage(release)})
+			"give Options.Kallsyms, Options.Root or Options.DebugDirs, or install " + miss.KernelPackage(release)})
 	}
 }
 

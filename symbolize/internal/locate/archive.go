@@ -86,7 +86,7 @@ func (*archived) Advice(id buildid.ID) string {
 	if id == "" {
 		return "make the archive on a machine that has it"
 	}
-	return "try --debug-dir DIR, or make the archive on a machine that has it"
+	return "try Options.DebugDirs, or make the archive on a machine that has it"
 }
 
 // Pack adds to an archive what was found for some bindings, or why nothing was.

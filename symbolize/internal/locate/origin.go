@@ -143,7 +143,7 @@ func (d *disk) Kallsyms(ctx context.Context) (places []Kallsyms, _ miss.Miss) {
 
 func (*disk) Advice(id buildid.ID) string {
 	if id == "" {
-		return "try --symfs DIR"
+		return "try Options.Root"
 	}
-	return "try --symfs DIR, --debug-dir DIR or --debuginfod"
+	return "try Options.Root, Options.DebugDirs or Options.Finder"
 }

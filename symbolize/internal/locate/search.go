@@ -74,7 +74,7 @@ func (f *Files) try(ctx context.Context, dso maps.DSO, want Want, p store.Place)
 	if want.ID == "" && want.Inode != 0 && f.changed(src.Info, want.Inode) {
 		src.Release()
 		return nil, nil, miss.Miss{Reason: miss.ChangedFile, Text: subject + " is not the one that was mapped, and the recording has no build ID for it; " +
-			"give the right one with --symfs DIR, or record with --buildid-mmap"}
+			"give the right one with Options.Root, or record with --buildid-mmap"}
 	}
 	h, b, err := f.Store.Load(src, strings.TrimSuffix(dso.Path, DeletedSuffix))
 	switch {
@@ -177,9 +177,9 @@ func (f *Files) seekVDSO(ctx context.Context, bind *Binding) {
 	}
 }
 
-var errUnchecked = errors.New("the recording is not from this machine and lacks build IDs, so this machine's files may not be the ones that ran; give --symfs DIR, or record with --buildid-mmap")
+var errUnchecked = errors.New("the recording is not from this machine and lacks build IDs, so this machine's files may not be the ones that ran; give Options.Root, or record with --buildid-mmap")
 
-var errMayHaveChanged = errors.New("the recording lacks build IDs and a host name, and some of this machine's files were replaced or are not the ones that ran, so their names may be wrong; give --symfs DIR, or record with --buildid-mmap")
+var errMayHaveChanged = errors.New("the recording lacks build IDs and a host name, and some of this machine's files were replaced or are not the ones that ran, so their names may be wrong; give Options.Root, or record with --buildid-mmap")
 
 // warnUnchecked warns that this machine's file is used for dso, though the
 // recording is not known to be from here. If it names no machine at all, a

@@ -24,7 +24,7 @@ func (m Miss) Advice(dso *maps.DSO) string {
 	}
 	switch r := m.Reason; {
 	case r == NoJITFile:
-		return "JIT code with no jitdump or perf map; if the file was moved, give --jit-dir; to get one, run with " + JITFlags
+		return "JIT code with no jitdump or perf map; if the file was moved, give Options.JITDirs; to get one, run with " + JITFlags
 	case r == NoJITSymbol:
 		return "the jitdump and the perf map list no function there, as with a runtime's unnamed stubs or a file that it did not flush; " +
 			"let the program exit normally, or have it write both files"
@@ -48,7 +48,7 @@ func (m Miss) Advice(dso *maps.DSO) string {
 
 // debugAdvice says where the symbols of a stripped file come from.
 func debugAdvice(dso *maps.DSO) string {
-	const others = ", or try --debuginfod or --debug-dir DIR"
+	const others = ", or try Options.Finder or Options.DebugDirs"
 	if dso.Kind != maps.File {
 		return "install the kernel's debug package" + others
 	}
@@ -62,7 +62,7 @@ func debugAdvice(dso *maps.DSO) string {
 			return "install the -dbgsym (Debian, Ubuntu) or -debuginfo (Fedora) package of the package that holds it" + others
 		}
 	}
-	return "build it without -s or strip, or give its debug file with --debug-dir DIR"
+	return "build it without -s or strip, or give its debug file with Options.DebugDirs"
 }
 
 // KernelPackage names the package that has the vmlinux of a release, which may

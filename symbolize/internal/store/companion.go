@@ -58,7 +58,7 @@ func (s *Store) Supply(ctx context.Context, b *Binary, need object.Need, vaddr u
 		case refusal != nil:
 			b.note(troubleDebugFile, fmt.Errorf("a debug file was not used: %w", refusal))
 		case c.Kind == object.AltFile || c.Kind == object.DWOFile:
-			b.note(troubleSplit, fmt.Errorf("inlined calls are missing, because its debug information refers to %s, which was not found; try --debug-dir DIR", c.Name))
+			b.note(troubleSplit, fmt.Errorf("inlined calls are missing, because its debug information refers to %s, which was not found; try Options.DebugDirs", c.Name))
 		}
 		b.Decline(c)
 	}
