@@ -38,21 +38,26 @@ func (w *Writer) Copy(r *Reader, keep func(Record) (bool, error)) error {
 				continue
 			}
 		}
-		if w.file != nil && r.meta.info.Pipe && rec.Header().Type.isPipeHeader() {
-			w.moveToHeader(rec, r.raw)
-		} else if err := w.WriteRaw(r.raw); err != nil {
+		if w.file == nil || !r.meta.info.Pipe || !rec.Header().Type.isPipeHeader() {
+			err = w.WriteRaw(r.raw)
+		} else if id, ok := rec.(*BuildIDRecord); ok {
+			w.info.BuildIDs = append(w.info.BuildIDs, id.entry())
+		} else {
+			w.moveToHeader(r.raw)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return w.err
 }
 
-// moveToHeader puts what a late header record of a stream says into the header
-// of a file.
-func (w *Writer) moveToHeader(rec Record, raw []byte) {
-	if id, ok := rec.(*BuildIDRecord); ok {
-		w.info.BuildIDs = append(w.info.BuildIDs, id.entry())
-	} else if f, b, ok := featureOf(raw, w.out.order); ok {
+// moveToHeader puts the feature that a record holds into the header of a file.
+// It reports whether there is one.
+func (w *Writer) moveToHeader(raw []byte) bool {
+	f, b, ok := featureOf(raw, w.out.order)
+	if ok {
 		w.info.setFeature(f, bytes.Clone(b), w.out.order)
 	}
+	return ok
 }

@@ -9,40 +9,40 @@ func (info *Info) setFeature(f Feature, b []byte, o order) {
 	next := *info
 	known := true
 	switch f {
-	case featEventDesc, featAuxtrace, featDirFormat, featCompressed:
+	case FeatureEventDesc, FeatureAuxtrace, FeatureDirFormat, FeatureCompressed:
 		return // a Writer makes its own
-	case featBuildID:
+	case FeatureBuildID:
 		info.BuildIDs = decodeBuildIDs(c, info.BuildIDs)
 		return
-	case featHostname:
+	case FeatureHostname:
 		next.Hostname = c.str()
-	case featRelease:
+	case FeatureOSRelease:
 		next.Release = c.str()
-	case featVersion:
+	case FeatureVersion:
 		next.Version = c.str()
-	case featArch:
+	case FeatureArch:
 		next.Arch = c.str()
-	case featCPUs:
+	case FeatureNrCPUs:
 		next.CPUs, next.OnlineCPUs = c.id(), c.id()
 		known = next.CPUs >= 0 && next.OnlineCPUs >= 0
-	case featCPUDesc:
+	case FeatureCPUDesc:
 		next.CPUDesc = c.str()
-	case featCPUID:
+	case FeatureCPUID:
 		next.CPUID = c.str()
-	case featTotalMem:
+	case FeatureTotalMem:
 		next.TotalMem = c.u64()
-	case featCmdline:
+	case FeatureCmdline:
 		next.Cmdline = decodeList(c, c.str)
-	case featPMUs:
+	case FeaturePMUMappings:
 		next.PMUs = decodeList(c, func() PMU { return PMU{EventType(c.u32()), c.str()} })
-	case featGroups:
+	case FeatureGroupDesc:
 		next.Groups = decodeList(c, func() Group { return Group{c.str(), c.id(), c.id()} })
-	case featSampleTime:
+	case FeatureSampleTime:
 		next.FirstSample, next.LastSample = c.u64(), c.u64()
-	case featClockData:
+	case FeatureClockData:
 		known = c.u32() == clockDataVersion
 		next.Clock = Clock{int32(c.u32()), c.u64(), c.u64()}
-	case featHybrid:
+	case FeatureHybridTopology:
 		next.CoreTypes = decodeList(c, func() CoreType { return CoreType{c.str(), c.str()} })
 	default:
 		known = false
@@ -136,22 +136,22 @@ func (info *Info) encodeFeatures(o order, attrSize int) (features map[Feature][]
 		})
 	}
 
-	add(featBuildID, len(info.BuildIDs) > 0, func() {
+	add(FeatureBuildID, len(info.BuildIDs) > 0, func() {
 		for _, id := range info.BuildIDs {
 			id.encode(e, 0)
 		}
 	})
 	// Readers tell the layout of a big-endian bitmap by this feature's bit.
-	add(featHostname, info.Hostname != "" || features[featHostname] == nil, func() { e.str(info.Hostname) })
-	str(featRelease, info.Release)
-	str(featVersion, info.Version)
-	str(featArch, info.Arch)
-	add(featCPUs, info.CPUs != 0 || info.OnlineCPUs != 0, func() { e.ids(info.CPUs, info.OnlineCPUs) })
-	str(featCPUDesc, info.CPUDesc)
-	str(featCPUID, info.CPUID)
-	add(featTotalMem, info.TotalMem != 0, func() { e.u64(info.TotalMem) })
-	list(featCmdline, len(info.Cmdline), func(i int) { e.str(info.Cmdline[i]) })
-	add(featEventDesc, true, func() {
+	add(FeatureHostname, info.Hostname != "" || features[FeatureHostname] == nil, func() { e.str(info.Hostname) })
+	str(FeatureOSRelease, info.Release)
+	str(FeatureVersion, info.Version)
+	str(FeatureArch, info.Arch)
+	add(FeatureNrCPUs, info.CPUs != 0 || info.OnlineCPUs != 0, func() { e.ids(info.CPUs, info.OnlineCPUs) })
+	str(FeatureCPUDesc, info.CPUDesc)
+	str(FeatureCPUID, info.CPUID)
+	add(FeatureTotalMem, info.TotalMem != 0, func() { e.u64(info.TotalMem) })
+	list(FeatureCmdline, len(info.Cmdline), func(i int) { e.str(info.Cmdline[i]) })
+	add(FeatureEventDesc, true, func() {
 		e.ids(len(info.Events), attrSize)
 		for _, ev := range info.Events {
 			ev.Attr.encode(e, attrSize)
@@ -160,20 +160,20 @@ func (info *Info) encodeFeatures(o order, attrSize int) (features map[Feature][]
 			e.u64(ev.IDs...)
 		}
 	})
-	list(featPMUs, len(info.PMUs), func(i int) {
+	list(FeaturePMUMappings, len(info.PMUs), func(i int) {
 		e.u32(uint32(info.PMUs[i].Type))
 		e.str(info.PMUs[i].Name)
 	})
-	list(featGroups, len(info.Groups), func(i int) {
+	list(FeatureGroupDesc, len(info.Groups), func(i int) {
 		e.str(info.Groups[i].Name)
 		e.ids(info.Groups[i].Leader, info.Groups[i].Members)
 	})
-	add(featSampleTime, info.LastSample != 0, func() { e.u64(info.FirstSample, info.LastSample) })
-	add(featClockData, info.Clock != Clock{}, func() {
+	add(FeatureSampleTime, info.LastSample != 0, func() { e.u64(info.FirstSample, info.LastSample) })
+	add(FeatureClockData, info.Clock != Clock{}, func() {
 		e.u32(clockDataVersion, uint32(info.Clock.ID))
 		e.u64(info.Clock.Wall, info.Clock.Time)
 	})
-	list(featHybrid, len(info.CoreTypes), func(i int) {
+	list(FeatureHybridTopology, len(info.CoreTypes), func(i int) {
 		e.str(info.CoreTypes[i].PMU)
 		e.str(info.CoreTypes[i].CPUs)
 	})

@@ -76,7 +76,7 @@ func (in *input) readFileHeader(size uint64) (*fileHeader, error) {
 		h.features[i] = c.u64()
 	}
 	// The bitmap is made of the writer's longs. Every perf sets HOSTNAME.
-	if in.big && !h.has(featHostname) && h.features[0]>>32&(1<<featHostname) != 0 {
+	if in.big && !h.has(FeatureHostname) && h.features[0]>>32&(1<<FeatureHostname) != 0 {
 		for i, w := range h.features {
 			h.features[i] = bits.RotateLeft64(w, 32)
 		}

@@ -89,27 +89,49 @@ type Clock struct {
 // HEADER_* constants.
 type Feature uint8
 
+// The features of perf, HEADER_*.
 const (
-	featTracingData Feature = 1
-	featBuildID     Feature = 2
-	featHostname    Feature = 3
-	featRelease     Feature = 4
-	featVersion     Feature = 5
-	featArch        Feature = 6
-	featCPUs        Feature = 7
-	featCPUDesc     Feature = 8
-	featCPUID       Feature = 9
-	featTotalMem    Feature = 10
-	featCmdline     Feature = 11
-	featEventDesc   Feature = 12
-	featPMUs        Feature = 16
-	featGroups      Feature = 17
-	featAuxtrace    Feature = 18
-	featSampleTime  Feature = 21
-	featDirFormat   Feature = 24
-	featCompressed  Feature = 27
-	featClockData   Feature = 29
-	featHybrid      Feature = 30
+	FeatureTracingData Feature = iota + 1
+	FeatureBuildID
+	FeatureHostname
+	FeatureOSRelease
+	FeatureVersion
+	FeatureArch
+	FeatureNrCPUs
+	FeatureCPUDesc
+	FeatureCPUID
+	FeatureTotalMem
+	FeatureCmdline
+	FeatureEventDesc
+	FeatureCPUTopology
+	FeatureNUMATopology
+	FeatureBranchStack
+	FeaturePMUMappings
+	FeatureGroupDesc
+	FeatureAuxtrace
+	FeatureStat
+	FeatureCache
+	FeatureSampleTime
+	FeatureMemTopology
+	FeatureClockID
+	FeatureDirFormat
+	FeatureBPFProgInfo
+	FeatureBPFBTF
+	FeatureCompressed
+	FeatureCPUPMUCaps
+	FeatureClockData
+	FeatureHybridTopology
+	FeaturePMUCaps
+	FeatureCPUDomainInfo
+	FeatureEMachine
+	FeatureClnSize
+)
+
+// Features that Android's simpleperf adds, FEAT_*.
+const (
+	FeatureSimpleperfFile     Feature = 128 // the symbols of the sampled files
+	FeatureSimpleperfMetaInfo Feature = 129 // keys and values, among them the events' names
+	FeatureSimpleperfFile2    Feature = 132 // as FeatureSimpleperfFile, in protocol buffers
 )
 
 var featureNames = [...]string{
@@ -118,11 +140,12 @@ var featureNames = [...]string{
 	"PMU_MAPPINGS", "GROUP_DESC", "AUXTRACE", "STAT", "CACHE", "SAMPLE_TIME", "MEM_TOPOLOGY",
 	"CLOCKID", "DIR_FORMAT", "BPF_PROG_INFO", "BPF_BTF", "COMPRESSED", "CPU_PMU_CAPS", "CLOCK_DATA",
 	"HYBRID_TOPOLOGY", "PMU_CAPS", "CPU_DOMAIN_INFO", "E_MACHINE", "CLN_SIZE",
+	FeatureSimpleperfFile: "SIMPLEPERF_FILE", "SIMPLEPERF_META_INFO", FeatureSimpleperfFile2: "SIMPLEPERF_FILE2",
 }
 
 // String returns the C name without HEADER_, such as "CPU_TOPOLOGY".
 func (f Feature) String() string {
-	if f != 0 && int(f) < len(featureNames) {
+	if int(f) < len(featureNames) && featureNames[f] != "" {
 		return featureNames[f]
 	}
 	return fmt.Sprintf("FEATURE_%d", uint8(f))

@@ -16,6 +16,8 @@ type metadata struct {
 	snapshot *Info // of info; nil after a change
 	events   *eventTable
 
+	tracepoints bool // one of the events is a tracepoint
+
 	names     []string          // from EVENT_DESC, by index
 	namesByID map[uint64]string // the same, by ID
 	settled   bool              // a sample has been delivered, so names are final
@@ -42,6 +44,7 @@ func (m *metadata) addEvent(ev *Event) error {
 	if err := m.events.add(ev); err != nil {
 		return err
 	}
+	m.tracepoints = m.tracepoints || ev.Attr.Type == EventTracepoint
 	ev.Name = cmp.Or(m.describedName(len(m.info.Events), ev), ev.Attr.name())
 	m.info.Events, m.snapshot = append(m.info.Events, ev), nil
 	return nil
@@ -66,7 +69,7 @@ func (m *metadata) rename(ev *Event, name string) {
 
 func (m *metadata) addFeature(f Feature, b []byte) {
 	m.snapshot = nil
-	if f == featEventDesc {
+	if f == FeatureEventDesc {
 		m.names, m.namesByID = decodeEventDesc(&cursor{b: b, order: m.events.order})
 		for i, ev := range m.info.Events {
 			m.rename(ev, m.describedName(i, ev))
@@ -74,9 +77,14 @@ func (m *metadata) addFeature(f Feature, b []byte) {
 		return
 	}
 	m.info.setFeature(f, b, m.events.order)
-	if f == featGroups {
+	if f == FeatureGroupDesc {
 		m.events.setGroups(m.info.Groups)
 	}
+}
+
+// complete reports whether there are events, and tracing data if they need it.
+func (m *metadata) complete() bool {
+	return len(m.info.Events) > 0 && (!m.tracepoints || m.info.Features[FeatureTracingData] != nil)
 }
 
 // isPipeHeader reports whether records of this type stand in for the header
@@ -92,7 +100,7 @@ const endOfFeatures = 32
 // isEndOfFeatures reports whether raw is that record, from any version of
 // perf. The real features that can be empty all have low numbers.
 func isEndOfFeatures(raw []byte, o order) bool {
-	return len(raw) == 16 && Type(o.get32(raw)) == TypeHeaderFeature && o.get64(raw[8:]) >= uint64(featSampleTime)
+	return len(raw) == 16 && Type(o.get32(raw)) == TypeHeaderFeature && o.get64(raw[8:]) >= uint64(FeatureSampleTime)
 }
 
 // featureOf returns the feature that a record of a stream holds, if any.
@@ -100,7 +108,7 @@ func featureOf(raw []byte, o order) (f Feature, data []byte, ok bool) {
 	c := cursor{b: raw, pos: recordHeaderSize, order: o}
 	switch Type(o.get32(raw)) {
 	case TypeHeaderTracingData:
-		return featTracingData, raw[o.get16(raw[6:]):], true
+		return FeatureTracingData, raw[o.get16(raw[6:]):], true
 	case TypeHeaderFeature:
 		n := c.u64()
 		return Feature(n), c.rest(), n != 0 && n < 256 && !isEndOfFeatures(raw, o)

@@ -133,7 +133,7 @@ func (r *Reader) openFile(src io.Reader, headerSize uint64) (err error) {
 	}
 	r.damage = firstError(r.damage, in.readFeatures(h, r.meta))
 
-	if h.has(featDirFormat) {
+	if h.has(FeatureDirFormat) {
 		if f, ok := src.(*os.File); ok {
 			r.parts, r.total, err = directoryParts(f.Name())
 			if err != nil {
@@ -178,7 +178,7 @@ func (r *Reader) openPipe() error {
 	}
 	r.scan = r.newScanner(true)
 	r.scan.start(r.in.stream, pipeHeaderSize, 0, nil)
-	for len(r.keys) > 0 || r.fetch() {
+	for ended := false; len(r.keys) > 0 || r.fetch(); {
 		k := &r.keys[0]
 		raw := r.b.record(k)
 		if !Type(r.in.get32(raw)).isPipeHeader() {
@@ -186,8 +186,10 @@ func (r *Reader) openPipe() error {
 		}
 		r.keys = r.keys[1:]
 		r.decode(raw, k.off)
-		// Do not wait for more. Old versions send the events after the features.
-		if isEndOfFeatures(raw, r.in.order) && len(r.meta.info.Events) > 0 {
+		// Do not wait for more. Old versions send the events after the
+		// features, and all send the tracing data there.
+		ended = ended || isEndOfFeatures(raw, r.in.order)
+		if ended && r.meta.complete() {
 			break
 		}
 	}

@@ -81,7 +81,7 @@ func (w *Writer) finishFile() error {
 		for _, s := range f.traces {
 			index.u64(s.off, s.size)
 		}
-		features[featAuxtrace] = index.b
+		features[FeatureAuxtrace] = index.b
 	}
 	sorted := slices.Sorted(maps.Keys(features))
 	off := w.offset() + uint64(sectionSize*len(sorted))
@@ -113,6 +113,11 @@ func (w *Writer) finishFile() error {
 	return err
 }
 
+// pipeAttrSize is the size of the attribute of perf 7.3. From a pipe, perf
+// takes as many bytes as its own attribute has, whatever the size field says.
+// Behind a shorter one it would read the IDs as fields.
+const pipeAttrSize = 144
+
 // startPipe encodes the records that stand for the header in the pipe form.
 func (w *Writer) startPipe() error {
 	features, err := w.features()
@@ -123,7 +128,7 @@ func (w *Writer) startPipe() error {
 	e.u64(magic, pipeHeaderSize)
 	for _, ev := range w.info.Events {
 		start := e.begin()
-		ev.Attr.encode(e, ev.Attr.size())
+		ev.Attr.encode(e, max(ev.Attr.size(), pipeAttrSize))
 		ids := ev.IDs
 		if room := (maxRecordSize - (len(e.b) - start)) / 8; len(ids) > room {
 			if len(w.info.Events) > 1 {
@@ -138,11 +143,11 @@ func (w *Writer) startPipe() error {
 	for _, f := range slices.Sorted(maps.Keys(features)) {
 		b := features[f]
 		switch {
-		case f == featBuildID:
+		case f == FeatureBuildID:
 			for _, id := range w.info.BuildIDs {
 				id.encode(e, TypeHeaderBuildID)
 			}
-		case f == featTracingData:
+		case f == FeatureTracingData:
 			start := e.begin()
 			e.u32(uint32(len(b)+7)&^7, 0)
 			e.end(start, TypeHeaderTracingData, 0)
@@ -150,12 +155,12 @@ func (w *Writer) startPipe() error {
 		case recordHeaderSize+8+len(b) <= maxRecordSize:
 			w.pipeFeature(uint64(f), b)
 			last = max(last, uint64(f)+1)
-		case f != featEventDesc:
+		case f != FeatureEventDesc:
 			return fmt.Errorf("perfdata: feature %v has %d bytes, too many for the pipe form", f, len(b))
 		}
 	}
 	w.pipeFeature(last, nil)
-	if recordHeaderSize+8+len(features[featEventDesc]) > maxRecordSize {
+	if recordHeaderSize+8+len(features[FeatureEventDesc]) > maxRecordSize {
 		for i, ev := range w.info.Events {
 			start := e.begin()
 			e.u64(eventUpdateName, w.events.layouts[i].id(0))

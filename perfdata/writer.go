@@ -141,11 +141,11 @@ func (w *Writer) features() (map[Feature][]byte, error) {
 	if problem != "" {
 		return nil, errors.New("perfdata: cannot write the header: " + problem)
 	}
-	for _, f := range []Feature{0, featAuxtrace, featDirFormat, featCompressed} {
+	for _, f := range []Feature{0, FeatureAuxtrace, FeatureDirFormat, FeatureCompressed} {
 		delete(features, f)
 	}
 	if w.zstd != nil {
-		features[featCompressed] = w.zstd.feature(w.out.order)
+		features[FeatureCompressed] = w.zstd.feature(w.out.order)
 	}
 	return features, nil
 }
@@ -203,6 +203,10 @@ func (w *Writer) Write(rec Record) error {
 // WriteRaw appends records that are already encoded in the writer's byte
 // order, as from a ring buffer or [Reader.Raw]. It stops with an error at one
 // that b does not hold whole.
+//
+// In the file form, a record that holds a stream's feature or tracing data
+// becomes part of the header, which is where perf looks for it. That goes for
+// Write too.
 func (w *Writer) WriteRaw(b []byte) error {
 	o := w.out.order
 	for len(b) > 0 && w.err == nil {
@@ -216,6 +220,9 @@ func (w *Writer) WriteRaw(b []byte) error {
 		rec := b[:size+int(o.payloadSize(typ, b[:size]))]
 		b = b[len(rec):]
 
+		if w.file != nil && w.moveToHeader(rec) {
+			continue
+		}
 		// perf's own records stay plain, as perf leaves them.
 		compress := w.zstd != nil && typ.fromKernel()
 		if w.zstd != nil && (!compress || len(w.zstd.batch) >= blockSize) {
