@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/perfdata/tracepoint"
 )
 
 // Info describes a recording: its events and its header features. What the
@@ -48,6 +49,10 @@ type Event struct {
 	Name string // as perf names it, such as "cycles:u"
 	Attr Attr
 	IDs  []uint64 // one for each CPU or thread on which it was opened
+
+	// Format describes Sample.Raw for a tracepoint, if the recording has its
+	// format. A Writer ignores it, and takes the formats from [Info.Features].
+	Format *tracepoint.Format
 }
 
 // A Group is a set of events that are scheduled together: the Members events

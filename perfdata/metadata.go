@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/perfsym/perfsym/perfdata/tracepoint"
 )
 
 // metadata gathers what a recording says about itself. The file form has it
@@ -18,9 +20,10 @@ type metadata struct {
 
 	tracepoints bool // one of the events is a tracepoint
 
-	names     []string          // from EVENT_DESC, by index
-	namesByID map[uint64]string // the same, by ID
-	settled   bool              // a sample has been delivered, so names are final
+	names     []string                      // from EVENT_DESC, by index
+	namesByID map[uint64]string             // the same, by ID
+	formats   map[uint64]*tracepoint.Format // by ID
+	settled   bool                          // a sample has been delivered, so names and formats are final
 }
 
 func newMetadata(o order) *metadata {
@@ -46,6 +49,7 @@ func (m *metadata) addEvent(ev *Event) error {
 	}
 	m.tracepoints = m.tracepoints || ev.Attr.Type == EventTracepoint
 	ev.Name = cmp.Or(m.describedName(len(m.info.Events), ev), ev.Attr.name())
+	m.setFormat(ev)
 	m.info.Events, m.snapshot = append(m.info.Events, ev), nil
 	return nil
 }
@@ -62,7 +66,7 @@ func (m *metadata) describedName(i int, ev *Event) string {
 }
 
 func (m *metadata) rename(ev *Event, name string) {
-	if !m.settled && name != "" && name != ev.Name {
+	if !m.settled && name != "" && name != ev.Name && name != unknownTracepoint {
 		ev.Name = name
 	}
 }
@@ -79,6 +83,9 @@ func (m *metadata) addFeature(f Feature, b []byte) {
 	m.info.setFeature(f, b, m.events.order)
 	if f == FeatureGroupDesc {
 		m.events.setGroups(m.info.Groups)
+	}
+	if f == FeatureTracingData {
+		m.addFormats(b)
 	}
 }
 

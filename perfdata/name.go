@@ -40,7 +40,7 @@ func (a *Attr) name() string {
 	case EventSoftware:
 		name = pick(softwareNames, config, "unknown-software")
 	case EventTracepoint:
-		return "unknown tracepoint"
+		return unknownTracepoint
 	case EventHWCache:
 		ops := cacheAccesses
 		if config>>16&0xff != 0 {

@@ -10,24 +10,25 @@ import (
 
 const module = "github.com/perfsym/perfsym/"
 
-var belowSymbolize = []string{"perfdata", "perfdata/armspe", "jitdump", "buildid", "maps", "symbolize/objfile"}
+var belowSymbolize = []string{"perfdata", "perfdata/armspe", "perfdata/tracepoint", "jitdump", "buildid", "maps", "symbolize/objfile"}
 
 // allowed gives, for each public package, the public packages that it may
 // depend on, even by way of an internal one.
 var allowed = map[string][]string{
-	"buildid":            nil,
-	"buildid/debuginfod": {"buildid"},
-	"perfdata":           {"buildid"},
-	"perfdata/armspe":    nil,
-	"perfdata/capture":   {"perfdata", "buildid"},
-	"jitdump":            nil,
-	"elfgen":             {"buildid"},
-	"maps":               {"buildid"},
-	"symbolize/objfile":  {"buildid"},
-	"symbolize":          belowSymbolize,
-	"symbolize/export":   append([]string{"symbolize"}, belowSymbolize...),
-	"symbolize/annotate": append([]string{"symbolize"}, belowSymbolize...),
-	"symbolize/inject":   append([]string{"symbolize", "elfgen"}, belowSymbolize...),
+	"buildid":             nil,
+	"buildid/debuginfod":  {"buildid"},
+	"perfdata":            {"buildid", "perfdata/tracepoint"},
+	"perfdata/tracepoint": nil,
+	"perfdata/armspe":     nil,
+	"perfdata/capture":    {"perfdata", "perfdata/tracepoint", "buildid"},
+	"jitdump":             nil,
+	"elfgen":              {"buildid"},
+	"maps":                {"buildid"},
+	"symbolize/objfile":   {"buildid"},
+	"symbolize":           belowSymbolize,
+	"symbolize/export":    append([]string{"symbolize"}, belowSymbolize...),
+	"symbolize/annotate":  append([]string{"symbolize"}, belowSymbolize...),
+	"symbolize/inject":    append([]string{"symbolize", "elfgen"}, belowSymbolize...),
 }
 
 // owners gives, for heavy dependencies, the one public package that may link each.
