@@ -29,6 +29,10 @@ type Options struct {
 	// recorded kernel. Without them the running kernel's symbols are used,
 	// but only for a recording of that kernel.
 	Vmlinux, Kallsyms string
+	// TrustFiles uses a file of this machine, with a warning, although its
+	// inode or its times say that it is not the recorded one. A file with
+	// another build ID is refused all the same.
+	TrustFiles bool
 
 	NoLines    bool // leave Frame.Lines empty, and read no line tables
 	NoDemangle bool // keep C++ and Rust names as the linker has them

@@ -13,6 +13,7 @@ import (
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/callers"
+	"github.com/perfsym/perfsym/symbolize/internal/evidence"
 	"github.com/perfsym/perfsym/symbolize/internal/jit"
 	"github.com/perfsym/perfsym/symbolize/internal/kernel"
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
@@ -66,7 +67,8 @@ func (p *pipeline) init(ctx context.Context, in *recording.Input, data *perfdata
 	p.ctx, p.warn, p.data, p.progress = ctx, warnOnce(o.Warn), data, o.Progress
 	live := !in.Rereadable() && data.Info().Pipe
 
-	facts := &locate.Facts{Info: data.Info, Dir: in.Dir, Written: in.Written}
+	times := &evidence.Recording{Info: data.Info, File: in.Stamp, Opened: time.Now(), TrustFiles: sym.opts.TrustFiles}
+	facts := &locate.Facts{Info: data.Info, Dir: in.Dir, Times: times}
 	origin := locate.Disk(sym.opts.Root, facts, &sym.running)
 	if in.Archive != nil {
 		origin = locate.Archive(in.Archive)

@@ -85,6 +85,7 @@ func jitFlags(cmd *cobra.Command, s *job.Symbols) {
 	f := cmd.Flags()
 	f.StringVar(&s.Symfs, "symfs", "", "find the profiled machine's files below `DIR`")
 	f.StringArrayVar(&s.JITDirs, "jit-dir", nil, "first look for jitdumps and perf maps in `DIR`; may be repeated")
+	f.BoolVar(&s.TrustFiles, "trust-files", false, "use files whose inodes or times say that they changed since they were recorded")
 	cobra.CheckErr(cmd.MarkFlagDirname("symfs"))
 	cobra.CheckErr(cmd.MarkFlagDirname("jit-dir"))
 }

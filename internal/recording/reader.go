@@ -31,7 +31,7 @@ func FromReader(ctx context.Context, r io.Reader) (*Input, error) {
 	again := func(o *perfdata.Options) (*perfdata.Reader, error) {
 		return perfdata.NewReader(io.NewSectionReader(rest, 0, rest.Size()), o)
 	}
-	return &Input{first: once(r), again: again}, nil
+	return &Input{first: once(r), again: again, Stamp: stampOf(r)}, nil
 }
 
 func once(r io.Reader) opener {

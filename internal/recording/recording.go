@@ -8,9 +8,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/perfsym/perfsym/internal/archive"
+	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -20,8 +20,9 @@ type Input struct {
 	// Dir is the directory of a recording that was named by its directory or
 	// by the file "data" in it. perf may have put kcore_dir there.
 	Dir string
-	// Written is when a named recording was last written, or zero if unknown.
-	Written time.Time
+	// Stamp is that of the recording's file. It is zero for a stream and for an
+	// archive.
+	Stamp rootfs.Stamp
 
 	first, again opener    // either may be nil
 	file         io.Closer // holds the archive, if this package opened it
@@ -47,9 +48,22 @@ func Open(ctx context.Context, name string) (*Input, error) {
 		in.first, in.again = open, nil
 	}
 	if fi, err := os.Stat(header); err == nil && fi.Mode().IsRegular() {
-		in.Written = fi.ModTime()
+		if f, err := os.Open(header); err == nil {
+			in.Stamp = stampOf(f)
+			f.Close()
+		}
 	}
 	return in, nil
+}
+
+// stampOf returns the stamp of r if it is a regular file, and otherwise zero.
+func stampOf(r io.Reader) (s rootfs.Stamp) {
+	if f, ok := r.(*os.File); ok {
+		if fi, err := f.Stat(); err == nil && fi.Mode().IsRegular() {
+			s, _ = rootfs.StampOf(f) // it is zero on failure
+		}
+	}
+	return s
 }
 
 // openArchive returns nil and no error for a file that is not an archive.

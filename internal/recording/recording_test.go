@@ -16,6 +16,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/internal/recording"
+	"github.com/perfsym/perfsym/internal/rootfs"
 )
 
 const ip = 0x1234
@@ -74,16 +75,16 @@ func TestOpen(t *testing.T) {
 		check(t, os.Chtimes(filepath.Join(dir, name), written, written))
 	}
 	for name, want := range map[string]recording.Input{
-		".":         {Dir: dir, Written: written},
-		"data":      {Dir: dir, Written: written},
-		"perf.data": {Written: written},
+		".":         {Dir: dir, Stamp: rootfs.Stamp{Modified: written}},
+		"data":      {Dir: dir, Stamp: rootfs.Stamp{Modified: written}},
+		"perf.data": {Stamp: rootfs.Stamp{Modified: written}},
 		"a.zip":     {},
 	} {
 		t.Run(name, func(t *testing.T) {
 			in, err := recording.Open(t.Context(), filepath.Join(dir, name))
 			check(t, err)
-			if in.Dir != want.Dir || !in.Written.Equal(want.Written) {
-				t.Errorf("in %q at %v, want %q at %v", in.Dir, in.Written, want.Dir, want.Written)
+			if in.Dir != want.Dir || !in.Stamp.Modified.Equal(want.Stamp.Modified) {
+				t.Errorf("in %q at %v, want %q at %v", in.Dir, in.Stamp.Modified, want.Dir, want.Stamp.Modified)
 			}
 			readTwice(t, in, name == "a.zip", true)
 		})

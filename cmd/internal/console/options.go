@@ -12,6 +12,7 @@ var optionsAsFlags = strings.NewReplacer(
 	" Options.OffCPU", " --off-cpu",
 	" Options.OutDir", " --out-dir DIR",
 	" Options.Root", " --symfs DIR",
+	" Options.TrustFiles", " --trust-files",
 	" Options.Vmlinux", " --vmlinux FILE",
 	" Options.Wall", " --wall",
 )

@@ -17,6 +17,7 @@ type Symbols struct {
 	Kallsyms, Vmlinux  string
 	DebugDirs, JITDirs []string
 	Debuginfod         bool
+	TrustFiles         bool
 
 	NoInline, NoLines, NoDemangle, MergeTiers bool
 	NoCallers                                 bool // only the sampled frames are needed
@@ -47,6 +48,7 @@ func (s *Symbols) Options(c *console.Console) (*symbolize.Options, error) {
 		JITDirs:    s.JITDirs,
 		Vmlinux:    s.Vmlinux,
 		Kallsyms:   s.Kallsyms,
+		TrustFiles: s.TrustFiles,
 		NoCallers:  s.NoCallers,
 		NoLines:    s.NoLines,
 		NoDemangle: s.NoDemangle,

@@ -28,7 +28,7 @@ func (f *Files) want(ctx context.Context, dso maps.DSO) Want {
 // recording. perf reads the IDs for its table at the end, so it then lists the
 // successor's.
 func (f *Files) replacedMeanwhile(dso maps.DSO) bool {
-	if f.Facts.Written.IsZero() || dso.Inode == 0 {
+	if f.written().IsZero() || dso.Inode == 0 {
 		return false
 	}
 	fi, err := rootfs.Host.Stat(rootfs.Name(dso.Path))
@@ -36,13 +36,20 @@ func (f *Files) replacedMeanwhile(dso maps.DSO) bool {
 		return false
 	}
 	const finishing = 2 * time.Second // for perf to write its header
-	info, age := f.Facts.Info(), f.Facts.Written.Sub(fi.ModTime())
+	info, age := f.Facts.Info(), f.written().Sub(fi.ModTime())
 	return age >= 0 && age-finishing < time.Duration(info.LastSample-info.FirstSample)
 }
 
 // changed reports whether a file is not the one that was mapped with the given inode.
 func (f *Files) changed(fi fs.FileInfo, inode uint64) bool {
 	// A file that is written anew often keeps its inode number.
-	newer := !f.Facts.Written.IsZero() && fi.ModTime().After(f.Facts.Written)
+	newer := !f.written().IsZero() && fi.ModTime().After(f.written())
 	return newer || rootfs.Inode(fi) != 0 && rootfs.Inode(fi) != inode
+}
+
+func (f *Files) written() time.Time {
+	if f.Facts.Times == nil {
+		return time.Time{}
+	}
+	return f.Facts.Times.File.Modified
 }

@@ -5,22 +5,22 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/unpack"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/evidence"
 	"github.com/perfsym/perfsym/symbolize/internal/kallsyms"
 )
 
 // Facts are what a recording says about the machine that it came from. Every
 // source of names is held against them.
 type Facts struct {
-	Info    func() *perfdata.Info
-	Dir     string    // the recording's directory, if it is one
-	Written time.Time // when the recording was last written; zero if unknown
-	Kernel  KernelText
+	Info   func() *perfdata.Info
+	Dir    string // the recording's directory, if it is one
+	Times  *evidence.Recording
+	Kernel KernelText
 
 	ids      map[string][]buildid.ID // by path
 	kernelID perfdata.BuildID

@@ -1,0 +1,128 @@
+package evidence
+
+import (
+	"time"
+
+	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/running"
+)
+
+// A Recording places the events of a recording in the time of day. A nil one
+// knows no times. Its methods are safe wherever Info is.
+type Recording struct {
+	Info func() *perfdata.Info
+	// File is the stamp of the file that holds it, which may be a copy. It is
+	// zero for a stream.
+	File rootfs.Stamp
+	// Opened is when reading began.
+	Opened time.Time
+	// TrustFiles is the option of that name.
+	TrustFiles bool
+}
+
+// A Window is the span in which something happened, by the clock that stamps
+// files. An end that is unknown is zero.
+type Window struct{ Earliest, Latest time.Time }
+
+// Before reports whether w is surely over by a time of a file.
+func (w Window) Before(stamp time.Time) bool { return !w.Latest.IsZero() && stamp.After(w.Latest) }
+
+// After reports whether w surely begins later than a time of a file.
+func (w Window) After(stamp time.Time) bool {
+	// A file's time is that of the last timer tick, and some file systems
+	// round it down to two seconds.
+	lag := 20 * time.Millisecond
+	if stamp.Nanosecond() == 0 {
+		lag = 2 * time.Second
+	}
+	return !stamp.IsZero() && stamp.Add(lag).Before(w.Earliest)
+}
+
+// Wall returns when the recording's clock showed t. Records that perf made up
+// for what was already there have the time 0: those events took place at any
+// time before the first sample.
+func (r *Recording) Wall(t uint64) Window {
+	if r == nil {
+		return Window{}
+	}
+	info := r.Info()
+	if t == 0 {
+		if info.FirstSample == 0 {
+			return Window{Latest: r.File.Modified}
+		}
+		return Window{Latest: r.Wall(info.FirstSample).Latest}
+	}
+	if c := info.Clock; c.Wall != 0 {
+		since := time.Duration(t - c.Time)
+		return around(time.Unix(0, int64(c.Wall)).Add(since), time.Millisecond+drift(since))
+	}
+	// Even a copy was written after the last sample.
+	var w Window
+	if w.Latest = r.File.Modified; !w.Latest.IsZero() && t < info.LastSample {
+		rest := time.Duration(info.LastSample - t)
+		w.Latest = w.Latest.Add(tick + drift(rest) - rest)
+	}
+	boot, ok := r.inThisBoot(t)
+	if !ok || !w.Latest.IsZero() && boot.Earliest.After(w.Latest) {
+		return w
+	}
+	// An event of an earlier boot took place earlier still, so the end holds
+	// in any case.
+	if w.Latest.IsZero() || boot.Latest.Before(w.Latest) {
+		w.Latest = boot.Latest
+	}
+	if r.wasWrittenDuring(boot) {
+		w.Earliest = boot.Earliest
+	}
+	return w
+}
+
+// tick bounds how far a file's time lags behind the clock.
+const tick = 10 * time.Millisecond
+
+// drift bounds how far two clocks of one machine move apart in d.
+func drift(d time.Duration) time.Duration { return d.Abs() / 10_000 }
+
+func around(t time.Time, margin time.Duration) Window {
+	return Window{t.Add(-margin), t.Add(margin)}
+}
+
+// inThisBoot returns when the recording's clock showed t in the present boot,
+// if the recording is of this machine and kernel.
+func (r *Recording) inThisBoot(t uint64) (Window, bool) {
+	const tooEarly = uint64(time.Second) // for a program to record
+	info := r.Info()
+	if t < tooEarly || len(info.Events) == 0 || info.Hostname != running.Hostname() || info.Release != running.Release() {
+		return Window{}, false
+	}
+	// perf's own clock is the scheduler's. That runs like CLOCK_MONOTONIC_RAW,
+	// but starts at another point of the boot, and mostly an earlier one.
+	id, early, late := int32(clockMonotonicRaw), 2*time.Second, 100*time.Millisecond
+	if attr := &info.Events[0].Attr; attr.Flags&perfdata.AttrUseClockID != 0 {
+		id, early, late = attr.ClockID, tick, tick
+	}
+	now, ok := readClock(id)
+	if !ok {
+		return Window{}, false
+	}
+	age := now - time.Duration(t)
+	margin := drift(age)
+	if id == clockMonotonicRaw {
+		margin = drift(now)
+	}
+	at := time.Now().Round(0).Add(-age)
+	return Window{at.Add(-early - margin), at.Add(late + margin)}, age > -early-margin
+}
+
+const clockMonotonicRaw = 4
+
+// wasWrittenDuring reports whether the recording's file or stream was being
+// written in w. That shows w to be of the right boot, with no suspend since.
+func (r *Recording) wasWrittenDuring(w Window) bool {
+	if r.File.Modified.IsZero() {
+		const buffered = 10 * time.Second
+		return !r.Opened.IsZero() && !w.Before(r.Opened.Add(-buffered))
+	}
+	return !r.File.Born.IsZero() && !w.Before(r.File.Born) && !w.After(r.File.Modified)
+}

@@ -1,0 +1,62 @@
+package evidence
+
+import (
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/running"
+)
+
+// checkWindow checks that each end of w is on its side of truth and within a
+// second of it, or else that it is unknown.
+func checkWindow(t *testing.T, w Window, truth time.Time, earliest, latest bool) {
+	t.Helper()
+	if w.Before(truth) || w.After(truth) {
+		t.Errorf("%v leaves out %v", w, truth)
+	}
+	if got := w.After(truth.Add(-time.Second)); got != earliest {
+		t.Errorf("%v begins within a second of %v: %v, want %v", w, truth, got, earliest)
+	}
+	if got := w.Before(truth.Add(time.Second)); got != latest {
+		t.Errorf("%v ends within a second of %v: %v, want %v", w, truth, got, latest)
+	}
+}
+
+func TestWallByRecording(t *testing.T) {
+	start := time.Unix(1.7e9, 1)
+	info := &perfdata.Info{FirstSample: 100e9, LastSample: 160e9}
+	r := &Recording{Info: func() *perfdata.Info { return info }}
+	checkWindow(t, r.Wall(110e9), start.Add(10*time.Second), false, false)
+	r.File.Modified = start.Add(time.Minute)
+	checkWindow(t, r.Wall(110e9), start.Add(10*time.Second), false, true)
+	checkWindow(t, r.Wall(0), start, false, true)
+	info.Clock = perfdata.Clock{ID: 1, Wall: uint64(start.UnixNano()), Time: 100e9}
+	checkWindow(t, r.Wall(110e9), start.Add(10*time.Second), true, true)
+	checkWindow(t, r.Wall(90e9), start.Add(-10*time.Second), true, true)
+}
+
+func TestWallByThisBoot(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux records")
+	}
+	const monotonic = 1
+	truth := time.Now().Round(0)
+	now, _ := readClock(monotonic)
+	attr := perfdata.Attr{Flags: perfdata.AttrUseClockID, ClockID: monotonic}
+	info := &perfdata.Info{Hostname: running.Hostname(), Release: running.Release(), Events: []*perfdata.Event{{Attr: attr}}}
+	wall := func(r Recording) Window {
+		r.Info = func() *perfdata.Info { return info }
+		return r.Wall(uint64(now))
+	}
+	later := truth.Add(time.Hour)
+	checkWindow(t, wall(Recording{Opened: truth}), truth, true, true)
+	checkWindow(t, wall(Recording{File: rootfs.Stamp{Born: truth.Add(-time.Minute), Modified: later}}), truth, true, true)
+	// A copy, and what is piped later, may be of an earlier boot.
+	checkWindow(t, wall(Recording{File: rootfs.Stamp{Born: later, Modified: later}}), truth, false, true)
+	checkWindow(t, wall(Recording{Opened: later}), truth, false, true)
+	info.Hostname += "-other"
+	checkWindow(t, wall(Recording{Opened: truth}), truth, false, false)
+}
