@@ -36,6 +36,11 @@ const (
 	// NAME_event, the sum of the periods. The default is the latter of the first
 	// event that has samples. Samples have the labels pid, tid and comm, and
 	// those of an Arm SPE trace one more for each detail.
+	//
+	// A profile's size is its samples times its sample types. If that would pass
+	// 2²⁵ and there are over 64 events, those with no samples are left out, and
+	// the last ones share the types other_sample and other_event, where the
+	// label event tells them apart.
 	Standard Flavor = iota
 
 	// PGO is for "go build -pgo". It has one event, chosen as by [Folded], in

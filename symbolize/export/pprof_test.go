@@ -248,3 +248,52 @@ func TestWritePprofOfManyBlocks(t *testing.T) {
 		t.Error("WritePprof and Pprof differ")
 	}
 }
+
+func TestPprofMappingsHoldTheirLocations(t *testing.T) {
+	trampoline := *inKernel
+	trampoline.Addr = 0xfffffe0000006010
+	p := mustPprof(t, list(onlyClock, sample(clock, worker, 1, inKernel, &trampoline)), nil)
+	var got []string
+	for _, l := range p.Location {
+		got = append(got, fmt.Sprintf("%x %s in %s %x-%x", l.Address, l.Line[0].Function.Name, l.Mapping.File, l.Mapping.Start, l.Mapping.Limit))
+	}
+	want := []string{
+		"ffffffff81000104 sys_read in [kernel.kallsyms]_text ffffffff81000000-ffffffff82000000",
+		"fffffe0000006010 sys_read in [kernel.kallsyms] fffffe0000006000-fffffe0000007000",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestPprofOfManyEvents(t *testing.T) {
+	// Event i has one sample, of period i+1.
+	source := func(n int) symbolize.Source {
+		var events []*perfdata.Event
+		var samples []symbolize.Sample
+		for i := range n {
+			events = append(events, hardware(fmt.Sprint("e", i)))
+			samples = append(samples, sample(events[i], worker, uint64(i+1), inMain))
+		}
+		return list(events, samples...)
+	}
+	for n, types := range map[int]int{300: 600, 5000: 2*(1<<24/5000) + 2} {
+		if n > 300 && testing.Short() {
+			continue
+		}
+		p := mustPprof(t, source(n), nil)
+		if len(p.SampleType) != types || len(p.Sample) != n {
+			t.Fatalf("%d events give %d sample types and %d samples, want %d and %d", n, len(p.SampleType), len(p.Sample), types, n)
+		}
+		for i, s := range p.Sample {
+			column := slices.IndexFunc(s.Value, func(v int64) bool { return v != 0 })
+			name := strings.TrimSuffix(p.SampleType[column].Type, "_sample")
+			if name == "other" {
+				name = strings.Join(s.Label["event"], "")
+			}
+			if name != fmt.Sprint("e", i) || s.Value[column] != 1 || s.Value[column+1] != int64(i+1) {
+				t.Fatalf("of %d events, sample %d is %v of %s", n, i, s.Value[column:column+2], name)
+			}
+		}
+	}
+}

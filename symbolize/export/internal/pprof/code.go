@@ -58,11 +58,9 @@ func (c *codeTables) location(rows *batch.Batch, id batch.FrameID) uint32 {
 	if f.Caller && addr > 0 {
 		addr--
 	}
-	in := &c.mapMemo.Maps(rows)[f.MapID]
+	var in placement
 	if f.Map != nil {
-		if in.id == 0 {
-			*in = c.mapping(f.Map)
-		}
+		in = c.place(rows, &f, addr)
 		if len(f.Lines) > 0 {
 			c.mappings[in.id-1].hasLines = true
 		}

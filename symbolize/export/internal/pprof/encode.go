@@ -3,7 +3,6 @@ package pprof
 import (
 	"encoding/binary"
 	"io"
-	"math"
 
 	"github.com/perfsym/perfsym/symbolize/export/internal/buffer"
 	"github.com/perfsym/perfsym/symbolize/export/internal/keyset"
@@ -12,8 +11,9 @@ import (
 // Encode writes the profile as a protocol buffer. It may be called once.
 func (p *Profile) Encode(w io.Writer) error {
 	out := buffer.New(w)
-	columns := p.encodeHeader(out)
-	hits := p.encodeSamples(out, columns)
+	l := p.layout()
+	p.encodeHeader(out, l)
+	hits := p.encodeSamples(out, l)
 
 	// pprof takes the first mapping for the main binary.
 	c := &p.code
@@ -52,28 +52,17 @@ func encodeTable[V any](out *buffer.Buffer, number byte, table *keyset.Set[V]) {
 }
 
 // encodeSamples returns the number of sampled addresses by mapping ID.
-func (p *Profile) encodeSamples(out *buffer.Buffer, columns []column) []uint64 {
+func (p *Profile) encodeSamples(out *buffer.Buffer, l *layout) []uint64 {
 	hits := make([]uint64, len(p.code.mappings)+1)
-	var values, body []byte
+	var body []byte
 	for n := 0; n < p.samples.Len() && out.Err() == nil; n++ {
 		key, w := p.samples.At(n)
 		event, size := binary.Uvarint(key)
 		labelSet, size2 := binary.Uvarint(key[size:])
 		locations := key[size+size2:]
 
-		values = values[:0]
-		counted := false
-		for _, c := range columns {
-			var v uint64
-			if c.event == int(event) {
-				v, counted = w.count, true
-				if c.period {
-					v = min(w.period, math.MaxInt64)
-				}
-			}
-			values = binary.AppendUvarint(values, v)
-		}
-		if !counted {
+		at := l.places[event]
+		if at.start == at.end {
 			continue
 		}
 		leaf, _ := binary.Uvarint(locations)
@@ -81,7 +70,10 @@ func (p *Profile) encodeSamples(out *buffer.Buffer, columns []column) []uint64 {
 		hits[*mappingID] += w.count
 
 		labels, _ := p.labels.At(int(labelSet))
-		body = appendBytes(appendBytes(body[:0], sampleLocations, locations), sampleValues, values)
+		body = l.appendValues(appendBytes(body[:0], sampleLocations, locations), at, w)
+		if l.columns[at.start].event == others {
+			body = p.appendTextLabel(body, "event", p.events.Name(p.events.First[event]))
+		}
 		out.B = appendBytes(out.B, profileSample, body, labels)
 		out.Spill()
 	}

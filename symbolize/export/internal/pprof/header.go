@@ -11,68 +11,11 @@ import (
 	"github.com/perfsym/perfsym/symbolize/export/internal/buffer"
 )
 
-// A column is a sample type.
-type column struct {
-	name, unit string
-	event      int  // a number of Profile.events
-	period     bool // it sums periods
-}
-
-// defaultEvent picks from the events that have samples, given in order.
-func (p *Profile) defaultEvent(order []int) int {
-	if p.opts.PerfToProfile {
-		for _, n := range slices.Backward(order) {
-			if !events.IsDummy(p.events.First[n]) {
-				return n
-			}
-		}
-	}
-	return order[0]
-}
-
-// columns returns the sample types, and the number of the default event or -1.
-func (p *Profile) columns() (columns []column, main int) {
-	sampled := p.events.Order(p.info)
-	for _, e := range p.info.Events {
-		if !events.IsDummy(e) || p.opts.PerfToProfile {
-			p.events.Number(e)
-		}
-	}
-	all := p.events.Order(p.info)
-	switch {
-	case len(sampled) > 0:
-		main = p.defaultEvent(sampled)
-	case len(all) > 0:
-		main = p.defaultEvent(all)
-	default:
-		return nil, -1
-	}
-	if p.opts.PGO {
-		columns = []column{{name: "samples", unit: "count", event: main}}
-		if events.IsClock(p.events.First[main]) {
-			columns = append(columns, column{name: "cpu", unit: "nanoseconds", event: main, period: true})
-		}
-		return columns, main
-	}
-	for _, n := range all {
-		e := p.events.First[n]
-		name, unit := p.events.Name(e), "count"
-		if events.IsClock(e) && !p.opts.PerfToProfile {
-			unit = "nanoseconds"
-		}
-		columns = append(columns,
-			column{name: name + "_sample", unit: "count", event: n},
-			column{name: name + "_event", unit: unit, event: n, period: true})
-	}
-	return columns, main
-}
-
 // encodeHeader writes all that describes the profile as a whole.
-func (p *Profile) encodeHeader(out *buffer.Buffer) []column {
-	str := p.code.str
-	columns, main := p.columns()
+func (p *Profile) encodeHeader(out *buffer.Buffer, l *layout) {
+	str, main := p.code.str, l.main
 	var shown column
-	for _, c := range columns {
+	for _, c := range l.columns {
 		out.B = appendMessage(out.B, profileSampleType, field{valueType, str(c.name)}, field{valueUnit, str(c.unit)})
 		if c.event == main {
 			shown = c
@@ -91,7 +34,6 @@ func (p *Profile) encodeHeader(out *buffer.Buffer) []column {
 	if args := p.info.Cmdline; len(args) > 0 {
 		out.B = appendFields(out.B, field{profileComment, str("perf-command:" + strings.Join(args, " "))})
 	}
-	return columns
 }
 
 // fixedPeriod returns the period of each sample of e, or 0 if it varies.

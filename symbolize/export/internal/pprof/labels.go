@@ -11,14 +11,17 @@ func (p *Profile) labelsOf(t *maps.Thread) int {
 	b := p.scratch[:0]
 	if !p.opts.NoLabels {
 		if t.Comm != "" {
-			b = appendMessage(b, sampleLabel,
-				field{labelKey, p.code.str("comm")}, field{labelStr, p.code.str(t.Comm)})
+			b = p.appendTextLabel(b, "comm", t.Comm)
 		}
 		b = p.appendIDLabel(p.appendIDLabel(b, "pid", t.PID), "tid", t.TID)
 	}
 	p.scratch = b
 	n, _ := p.labels.Add(b)
 	return n
+}
+
+func (p *Profile) appendTextLabel(b []byte, name, text string) []byte {
+	return appendMessage(b, sampleLabel, field{labelKey, p.code.str(name)}, field{labelStr, p.code.str(text)})
 }
 
 func (p *Profile) appendIDLabel(b []byte, name string, id int) []byte {

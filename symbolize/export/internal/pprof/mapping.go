@@ -3,6 +3,8 @@ package pprof
 import (
 	"strings"
 
+	"github.com/perfsym/perfsym/internal/batch"
+	"github.com/perfsym/perfsym/internal/frames"
 	"github.com/perfsym/perfsym/maps"
 )
 
@@ -22,6 +24,23 @@ type mappingKey struct {
 type placement struct {
 	id    uint32 // of the mapping that stands for it
 	shift uint64 // what to add to an address of the map to get one of the mapping
+}
+
+// place returns the placement for an address of f, which has a map.
+func (c *codeTables) place(rows *batch.Batch, f *batch.Frame, addr uint64) placement {
+	if addr-f.Map.Start >= f.Map.Size {
+		// The address is in a second view of the map's code, such as the
+		// kernel's entry trampoline. A mapping must hold its locations.
+		const pageSize = 1 << 12
+		view := *f.Map.DSO
+		view.Path, view.Kind = frames.FileName(view.Path), maps.Anon
+		return c.mapping(&maps.Map{Start: addr &^ (pageSize - 1), Size: pageSize, DSO: &view})
+	}
+	in := &c.mapMemo.Maps(rows)[f.MapID]
+	if in.id == 0 {
+		*in = c.mapping(f.Map)
+	}
+	return *in
 }
 
 // mapping finds or adds the mapping that stands for m.
