@@ -42,8 +42,8 @@ func WriteArchive(ctx context.Context, w io.Writer, name string, o *Options) (Su
 	}
 	defer r.Close()
 	err = out.AddRecording(name)
-	for b := new(batch.Batch); err == nil; {
-		err = r.samples.Read(b, 1024)
+	for b := batch.New(batch.OfSamples); err == nil; {
+		err = r.samples.Read(b, batch.Len)
 	}
 	if err != io.EOF {
 		return Summary{}, err

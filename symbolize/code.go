@@ -32,7 +32,7 @@ type Code struct {
 const maxCodeSize = 16 << 20
 
 // Code returns the function that holds f, which must be a frame of the latest
-// sample. The bytes are those of the file or the jitdump, without what the
+// sample and have a Symbol or a Start. The bytes are those of the file or the jitdump, without what the
 // loader, the kernel or the runtime has patched since. Kernel code needs a vmlinux.
 func (r *Reader) Code(f *Frame) (*Code, error) {
 	c, err := r.samples.code(f)
@@ -44,15 +44,12 @@ func (r *Reader) Code(f *Frame) (*Code, error) {
 
 func (p *pipeline) code(f *Frame) (*Code, error) {
 	thread := p.latest.thread
-	switch {
-	case f.Symbol == nil || thread == nil:
+	if f.Symbol == nil && f.Start == 0 || f.Map == nil || thread == nil {
 		return nil, errors.New("the frame is in no known function")
-	case f.Symbol.Size > maxCodeSize:
-		return nil, fmt.Errorf("its size, %d bytes, is above the limit of %d", f.Symbol.Size, maxCodeSize)
 	}
 	c := &Code{ctx: p.ctx, native: p.table.native, sym: f.Symbol}
 	if f.Map.DSO.Kind != maps.JIT {
-		return c, c.readFile(thread.PID, f.Map)
+		return c, c.readFile(thread.PID, f)
 	}
 	task := *p.state.Task(thread.PID, thread.TID)
 	task.Space = task.Space.Clone() // the runtime may reuse the addresses that the code calls
@@ -60,7 +57,8 @@ func (p *pipeline) code(f *Frame) (*Code, error) {
 	return c, c.readJIT(f)
 }
 
-func (c *Code) readFile(pid int, m *maps.Map) (err error) {
+func (c *Code) readFile(pid int, f *Frame) (err error) {
+	m := f.Map
 	c.file = c.native.binary(c.ctx, pid, m)
 	switch {
 	case c.file == nil && m.DSO.Kind == maps.Kernel:
@@ -69,6 +67,13 @@ func (c *Code) readFile(pid int, m *maps.Map) (err error) {
 		return fmt.Errorf("there is no file for %s", m.DSO.Path)
 	case c.file.DebugOnly():
 		return fmt.Errorf("only the debug file of %s was found; try Options.Root", m.DSO.Path)
+	}
+	if c.sym == nil {
+		start, size := c.file.Bounds().Find(f.Start)
+		c.sym = &objfile.Symbol{Addr: start, Size: size}
+	}
+	if c.sym.Size > maxCodeSize {
+		return fmt.Errorf("its size, %d bytes, is above the limit of %d", c.sym.Size, maxCodeSize)
 	}
 	c.Machine = c.file.Machine()
 	c.Bytes, err = c.file.ReadAddr(c.sym.Addr, c.sym.Size)
@@ -80,8 +85,11 @@ func (c *Code) readFile(pid int, m *maps.Map) (err error) {
 
 func (c *Code) readJIT(f *Frame) (err error) {
 	c.fn = c.jitFunc(f.pc())
-	if c.fn == nil {
+	if c.fn == nil || c.sym == nil {
 		return errors.New("the frame is not of the latest sample")
+	}
+	if c.sym.Size > maxCodeSize {
+		return fmt.Errorf("its size, %d bytes, is above the limit of %d", c.sym.Size, maxCodeSize)
 	}
 	c.Bytes, err = c.fn.Code()
 	if err != nil {
@@ -112,6 +120,9 @@ func (c *Code) Lines(addr uint64) []objfile.Line {
 func (c *Code) Target(addr uint64) (sym *objfile.Symbol, offset uint64) {
 	if c.file != nil {
 		name := c.native.files.Symbol(c.ctx, c.file, addr)
+		if name.Symbol == nil {
+			return nil, 0
+		}
 		return name.Symbol, name.Offset
 	}
 	if addr-c.sym.Addr < c.sym.Size {

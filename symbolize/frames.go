@@ -170,8 +170,8 @@ func (t *frameTable) add(key frameKey, p callers.PC, m *maps.Map, name store.Nam
 
 // newFrame returns the frame of p, whose target lies in m and has the given name.
 func newFrame(p callers.PC, m *maps.Map, name store.Name) Frame {
-	f := Frame{Addr: p.Addr, Map: m, Symbol: name.Symbol, Lines: name.Lines, Mode: p.Mode, Caller: p.Caller, Reason: Reason(name.Reason)}
-	if f.Symbol != nil {
+	f := Frame{Addr: p.Addr, Map: m, Symbol: name.Symbol, Start: name.Start, Lines: name.Lines, Mode: p.Mode, Caller: p.Caller, Reason: Reason(name.Reason)}
+	if f.Symbol != nil || f.Start != 0 {
 		f.Offset = name.Offset + p.Addr - p.Target()
 	}
 	return f

@@ -15,11 +15,12 @@ type rowSource struct {
 	batch batch.Batch
 	err   error
 
-	frames batch.Memo[*Frame]
-	stacks stackCache
-	found  []*Frame
-	slab   []Frame
-	sample Sample
+	frames   batch.Memo[*Frame]
+	stacks   stackCache
+	found    []*Frame
+	slab     []Frame
+	branches []Branch
+	sample   Sample
 }
 
 // Info implements [Source].
@@ -28,6 +29,7 @@ func (s *rowSource) Info() *perfdata.Info { return s.rows.Info() }
 // Next implements [Source].
 func (s *rowSource) Next() (*Sample, error) {
 	b := &s.batch
+	b.Want = batch.OfSamples
 	for b.Reset(); len(b.Rows) == 0; {
 		if s.err != nil {
 			return nil, s.err
@@ -38,12 +40,32 @@ func (s *rowSource) Next() (*Sample, error) {
 	stack := s.stack(b, row)
 	s.sample = Sample{
 		Event: b.Events[row.Event], Thread: b.Threads[row.Thread], CPU: int(row.CPU), Time: row.Time, Period: row.Period,
-		Leaf: stack.Frames[0], Stack: stack, Raw: b.Record,
+		Leaf: stack.Frames[0], Stack: stack, Raw: b.Record, Wait: Wait(row.Wait),
 	}
 	if row.HasDetail() {
-		s.sample.SPE = (*SPE)(b.Detail(row).SPE)
+		s.addDetail(b, b.Detail(row))
 	}
 	return &s.sample, nil
+}
+
+func (s *rowSource) addDetail(b *batch.Batch, d batch.Detail) {
+	s.sample.SPE, s.sample.Cgroup = (*SPE)(d.SPE), d.Cgroup
+	if d.HasData {
+		s.sample.Data = s.frame(b, d.Data)
+	}
+	s.branches = s.branches[:0]
+	for _, br := range d.Branches {
+		s.branches = append(s.branches, Branch{From: s.frame(b, br.From), To: s.frame(b, br.To), Mispredicted: br.Record.Mispredicted, Cycles: int(br.Record.Cycles)})
+		s.sample.Branches = s.branches
+	}
+}
+
+func (s *rowSource) frame(b *batch.Batch, id batch.FrameID) *Frame {
+	known := s.frames.Frames(b)
+	if known[id] == nil {
+		known[id] = s.newFrame(&b.Table, id)
+	}
+	return known[id]
 }
 
 func (s *rowSource) stack(b *batch.Batch, row *batch.Row) *Stack {
@@ -66,7 +88,7 @@ func (s *rowSource) newFrame(t *batch.Table, id batch.FrameID) *Frame {
 	}
 	f, in := &s.slab[0], t.Frame(id)
 	s.slab = s.slab[1:]
-	*f = Frame{Addr: in.Addr, Map: in.Map, Symbol: in.Symbol, Offset: in.Offset, Mode: in.Mode, Caller: in.Caller, Reason: Reason(in.Reason)}
+	*f = Frame{Addr: in.Addr, Map: in.Map, Symbol: in.Symbol, Start: in.Start, Offset: in.Offset, Mode: in.Mode, Caller: in.Caller, Reason: Reason(in.Reason)}
 	if len(in.Lines) > 0 {
 		f.Lines = make([]objfile.Line, len(in.Lines))
 		for i, l := range in.Lines {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/store"
 )
 
@@ -51,6 +52,18 @@ type Options struct {
 	// Readers share loaded files. The fields above are then ignored in favor
 	// of those that it was made with. The Reader does not close it.
 	Symbolizer *Symbolizer
+
+	// OffCPU adds the event "off-cpu", and makes it the default. Each span from
+	// a thread's switch out to its next switch in is one sample, whose Time is
+	// its end, whose Period is its nanoseconds and whose Stack is that of the
+	// switch. The recording must have switch records; see docs/events.md.
+	OffCPU bool
+	// Wall is like OffCPU, but joins the waits and the samples of the clock
+	// event in one event, "wall", so that a thread's total is its lifetime.
+	Wall bool
+	// Record, if set, is given each record that is no sample, in time order and
+	// before the samples that follow it. The record is valid during the call.
+	Record func(perfdata.Record)
 
 	// Warn, if set, is told of trouble that does not stop the work, once per
 	// cause. Progress, if set, is called a few times a second while a Reader

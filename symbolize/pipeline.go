@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/perfsym/perfsym/internal/batch"
+	"github.com/perfsym/perfsym/internal/events"
 	"github.com/perfsym/perfsym/internal/recording"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -34,9 +35,14 @@ type pipeline struct {
 	records  stream.Source   // stream, or what looks ahead in it
 	state    *replay.State   // the threads, maps and JIT code as of the latest record
 	callers  *callers.Finder // nil if only the sampled addresses are wanted
+	leaf     [1]callers.PC   // the chain without it
 	table    frameTable
 	counters stream.Counters
 	latest   named
+	waiting  waiting
+	details  details
+	traced   bool                  // some sample came from a trace
+	onRecord func(perfdata.Record) // may be nil
 
 	tally
 }
@@ -44,11 +50,14 @@ type pipeline struct {
 // named is the latest sample, and the rows that it has yet to give: one, or one
 // for each counter of a group.
 type named struct {
-	record *perfdata.Sample
-	traced bool // it is from a trace, and op is its operation
-	op     batch.SPE
-	thread *maps.Thread
-	time   uint64
+	record   *perfdata.Sample
+	recorded bool // record is one of the recording
+	wait     batch.Wait
+	mode     perfdata.Mode
+	traced   bool // it is from a trace, and op is its operation
+	op       batch.SPE
+	thread   *maps.Thread
+	time     uint64
 	stack
 	truncated bool
 	shares    []stream.Share
@@ -65,6 +74,7 @@ type tally struct {
 
 func (p *pipeline) init(ctx context.Context, in *recording.Input, data *perfdata.Reader, sym *Symbolizer, o *Options, jitFiles *copyingTree) {
 	p.ctx, p.warn, p.data, p.progress = ctx, warnOnce(o.Warn), data, o.Progress
+	p.waiting, p.onRecord = newWaiting(o, data.Info()), o.Record
 	live := !in.Rereadable() && data.Info().Pipe
 
 	times := &evidence.Recording{Info: data.Info, File: in.Stamp, Opened: time.Now(), TrustFiles: sym.opts.TrustFiles}
@@ -105,7 +115,7 @@ func (p *pipeline) close() {
 }
 
 // Info implements [batch.Source].
-func (p *pipeline) Info() *perfdata.Info { return p.data.Info() }
+func (p *pipeline) Info() *perfdata.Info { return p.waiting.describe(p.data.Info()) }
 
 // Lost implements [batch.Source].
 func (p *pipeline) Lost() int64 { return p.stream.Lost() }
@@ -121,29 +131,45 @@ func (p *pipeline) Read(b *batch.Batch, n int) error {
 		} else if p.table.Full() {
 			break
 		} else {
-			p.step()
+			p.step(b)
 		}
 	}
 	b.Table = *p.table.Table()
 	return p.err
 }
 
-// step takes in one record.
-func (p *pipeline) step() {
+// step takes in one record. If b wants such, it gets a side row for it.
+func (p *pipeline) step(b *batch.Batch) {
 	rec, err := p.read()
 	if err != nil {
-		p.err = p.finish(err)
+		if !p.endWaits(err) {
+			p.err = p.finish(err)
+		}
 		return
 	}
-	native := p.table.native
 	switch rec := rec.(type) {
 	case *perfdata.Sample:
-		p.name(rec, false)
-		return
+		p.name(rec)
 	case *stream.SPESample:
+		p.setLatest(p.task(&rec.Sample), &rec.Sample, []callers.PC{callers.Sampled(&rec.Sample)}, true)
 		p.latest.op = batch.SPE{Record: rec.Op, SourceName: rec.SourceName}
-		p.name(&rec.Sample, true)
-		return
+		p.latest.traced, p.latest.recorded, p.traced = true, false, true
+	default:
+		p.apply(rec)
+		if p.onRecord != nil {
+			p.onRecord(rec)
+		}
+		if b.Want&batch.Records != 0 {
+			p.addSideRow(b, rec)
+		}
+		p.noteSwitch(rec)
+	}
+}
+
+// apply takes in a record that is no sample.
+func (p *pipeline) apply(rec perfdata.Record) {
+	native := p.table.native
+	switch rec := rec.(type) {
 	case *perfdata.Mmap:
 		if rec.Mode == perfdata.ModeKernel {
 			native.kernel.Mmap(p.ctx, rec)
@@ -152,25 +178,59 @@ func (p *pipeline) step() {
 		native.kernel.Ksymbol(rec)
 	case *perfdata.BuildIDRecord:
 		native.files.Facts.AddBuildID(perfdata.BuildID{Mode: rec.Mode, ID: rec.ID, Path: rec.Path})
+	case *perfdata.Cgroup:
+		p.details.addCgroup(rec)
+	case *perfdata.Exit:
+		if p.waiting.summed {
+			return // its waits come at the very end
+		}
 	}
 	p.state.Apply(rec)
 }
 
-// name makes s the latest sample. One from a trace has no callers.
-func (p *pipeline) name(s *perfdata.Sample, traced bool) {
+// name makes s the latest sample.
+func (p *pipeline) name(s *perfdata.Sample) {
+	if p.waiting.summed && events.IsPerfOffCPU(s.Event) {
+		p.namePerfWait(s)
+		return
+	}
+	task := p.task(s)
+	chain, whole := p.addresses(task, s)
+	if p.waiting.event != nil {
+		p.waiting.tracker.Sample(s, chain, whole)
+	}
+	p.setLatest(task, s, chain, whole)
+}
+
+// task returns the thread of a sample, with its JIT code brought up to date.
+func (p *pipeline) task(s *perfdata.Sample) *replay.Task {
 	task := p.state.Task(s.PID, s.TID)
 	if s.Mode == perfdata.ModeUser {
 		p.state.Running(task)
 	}
 	task.JIT.Advance(s.Time)
+	return task
+}
 
-	chain, whole := []callers.PC{callers.Sampled(s)}, true
-	if p.callers != nil && !traced {
-		chain, whole = p.callers.Find(p.ctx, task, s)
+// addresses returns the addresses of s, and whether they are its whole stack.
+func (p *pipeline) addresses(task *replay.Task, s *perfdata.Sample) (chain []callers.PC, whole bool) {
+	if p.callers == nil {
+		p.leaf[0] = callers.Sampled(s)
+		return p.leaf[:], true
 	}
+	return p.callers.Find(p.ctx, task, s)
+}
+
+// setLatest names the addresses of s. Only a wait can have none.
+func (p *pipeline) setLatest(task *replay.Task, s *perfdata.Sample, chain []callers.PC, whole bool) {
 	l := &p.latest
-	p.table.lookup(p.ctx, &l.stack, moment{task, s.Time}, chain)
-	l.record, l.traced, l.thread, l.time, l.truncated = s, traced, task.Thread, s.Time, !whole
+	if len(chain) > 0 {
+		p.table.lookup(p.ctx, &l.stack, moment{task, s.Time}, chain)
+	} else {
+		p.table.noStack(&l.stack)
+	}
+	l.record, l.thread, l.time, l.mode, l.truncated = s, task.Thread, s.Time, callers.Sampled(s).Mode, !whole
+	l.recorded, l.traced, l.wait = true, false, 0
 
 	var split bool
 	l.shares, split = p.counters.Split(s, p.data.Info)
@@ -180,19 +240,27 @@ func (p *pipeline) name(s *perfdata.Sample, traced bool) {
 	}
 }
 
+// moment returns that of the latest sample.
+func (p *pipeline) moment() moment {
+	l := &p.latest
+	return moment{p.state.Task(l.thread.PID, l.thread.TID), l.time}
+}
+
 // addRow adds to b the next row of the latest sample.
 func (p *pipeline) addRow(b *batch.Batch) {
 	l := &p.latest
 	share := l.shares[0]
 	l.shares = l.shares[1:]
 	b.Add(batch.Row{
-		Time: l.time, Period: share.Period, CPU: int32(l.record.CPU), Truncated: l.truncated,
-		Event: p.table.Event(share.Event), Thread: p.table.Thread(l.thread),
+		Time: l.time, Period: share.Period, CPU: int32(l.record.CPU), Truncated: l.truncated, Wait: l.wait,
+		Event: p.table.Event(p.waiting.eventOf(share.Event)), Thread: p.table.Thread(l.thread),
 	}, l.frames)
-	if l.traced {
-		setDetail(b, nil, &l.op)
-	} else {
-		setDetail(b, l.record, nil)
+	b.Record = nil
+	if l.recorded {
+		b.Record = l.record
+	}
+	if b.Want&batch.OfSamples != 0 || l.traced {
+		p.addDetail(b)
 	}
 	p.samples++
 	p.frames += int64(len(l.frames))
@@ -208,6 +276,9 @@ const progressInterval = 200 * time.Millisecond
 func (p *pipeline) read() (perfdata.Record, error) {
 	if err := p.ctx.Err(); err != nil {
 		return nil, err
+	}
+	if p.waiting.end != nil {
+		return nil, p.waiting.end
 	}
 	p.steps++
 	if p.steps%256 == 0 && p.progress != nil && time.Since(p.reported) >= progressInterval {
@@ -232,6 +303,7 @@ func (p *pipeline) finish(err error) error {
 		err = io.EOF
 	}
 	p.state.JIT.Finish()
+	p.warnWaits()
 	if p.callers != nil {
 		p.callers.Finish()
 	}

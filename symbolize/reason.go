@@ -21,6 +21,7 @@ const (
 	NoJITFile    = Reason(miss.NoJITFile)    // anonymous memory, and neither a jitdump nor a perf map was found
 	NoJITSymbol  = Reason(miss.NoJITSymbol)  // the jitdump and the perf map list no function there at that time
 	JITClock     = Reason(miss.JITClock)     // several JIT functions held the address, and the clocks do not tell which
+	NoStack      = Reason(miss.NoStack)      // the frame stands for a wait whose stack was not recorded
 )
 
 // String returns a short word for r that never changes, such as "no-file".

@@ -18,7 +18,7 @@ type Source interface {
 }
 
 // A Sample is one symbolized sample. It is valid until the next one is read.
-// What it points to, Raw and SPE aside, never changes and may be kept and shared.
+// What it points to, Branches, Raw and SPE aside, never changes and may be kept and shared.
 type Sample struct {
 	_ [0]func()
 
@@ -30,11 +30,31 @@ type Sample struct {
 	Leaf   *Frame       // the sampled address; the same as Stack.Frames[0]
 	Stack  *Stack       // never nil
 
+	// Wait is set if the sample is a time off the CPU, which ended at Time and
+	// lasted for Period; see [Options.OffCPU].
+	Wait Wait
+	// Branches are the last branches that the processor took, newest first.
+	Branches []Branch
+	// Data is the address of the data that the sampled code used, or nil. Its
+	// Symbol is the variable that holds it.
+	Data *Frame
+	// Cgroup is the path of the thread's control group; empty if not recorded.
+	Cgroup string
+
 	// Raw is the record behind the sample, or nil if the sample was decoded
-	// from a trace.
+	// from a trace or made from switch records.
 	Raw *perfdata.Sample
 	// SPE is nil unless the sample was decoded from an Arm SPE trace.
 	SPE *SPE
+}
+
+// A Branch is a jump, a call or a return that the processor took.
+type Branch struct {
+	_ [0]func()
+
+	From, To     *Frame
+	Mispredicted bool
+	Cycles       int // since the branch before; 0 if unknown
 }
 
 // A Stack is a call stack. Equal stacks often share a pointer, but not always.
@@ -50,7 +70,12 @@ type Frame struct {
 	Map  *maps.Map // nil if Addr is unmapped; for JIT code, just the function
 
 	Symbol *objfile.Symbol // the enclosing function; nil if and only if Reason is set
-	Offset uint64          // of Addr from the start of Symbol
+	Offset uint64          // of Addr from the start of Symbol, or from Start
+
+	// Start is set only without a Symbol, as in a stripped program. It is the
+	// link-time address of the enclosing function, if the file's unwind table
+	// gives its bounds, and otherwise 0.
+	Start uint64
 
 	// Lines are the source positions of Addr: the innermost inlined call
 	// first, the enclosing function last. They are empty if unknown.

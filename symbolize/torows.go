@@ -2,7 +2,6 @@ package symbolize
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/ptrmap"
@@ -34,7 +33,11 @@ type sourceRows struct {
 	Source
 	table  *batch.Builder
 	frames ptrmap.Map[Frame, batch.FrameID]
-	stack  []batch.FrameID
+
+	// These belong to the sample at hand.
+	stack    []batch.FrameID
+	branches []batch.Branch
+	invalid  error
 }
 
 // Read implements [batch.Source].
@@ -70,44 +73,69 @@ func (s *sourceRows) add(b *batch.Batch, sample *Sample) error {
 		return errors.New("symbolize: the Source gave a sample with no Event")
 	case sample.Thread == nil:
 		return errors.New("symbolize: the Source gave a sample with no Thread")
-	case sample.Stack == nil || len(sample.Stack.Frames) == 0 || slices.Contains(sample.Stack.Frames, nil):
-		return errors.New("symbolize: the Source gave a sample whose Stack is empty or has a nil frame")
+	case sample.Stack == nil || len(sample.Stack.Frames) == 0:
+		return errors.New("symbolize: the Source gave a sample with no Stack, or an empty one")
 	}
-	s.stack = s.stack[:0]
+	s.stack, s.branches, s.invalid = s.stack[:0], s.branches[:0], nil
 	for _, f := range sample.Stack.Frames {
-		id, ok := s.frames.Get(f)
-		if !ok {
-			if f.Map != nil && f.Map.DSO == nil {
-				return errors.New("symbolize: the Source gave a frame whose Map has no DSO")
-			}
-			id = s.table.AddFrame(f.site(), f.Lines)
-			s.frames.Put(f, id)
-		}
-		s.stack = append(s.stack, id)
+		s.stack = append(s.stack, s.frame(f))
+	}
+	d := s.detail(b, sample)
+	if s.invalid != nil {
+		return s.invalid
 	}
 	b.Add(batch.Row{
 		Time: sample.Time, Period: sample.Period, CPU: int32(sample.CPU), Truncated: sample.Stack.Truncated,
-		Event: s.table.Event(sample.Event), Thread: s.table.Thread(sample.Thread),
+		Event: s.table.Event(sample.Event), Thread: s.table.Thread(sample.Thread), Wait: batch.Wait(sample.Wait),
 	}, s.stack)
-	setDetail(b, sample.Raw, (*batch.SPE)(sample.SPE))
+	b.SetDetail(d)
+	b.Record = sample.Raw
 	return nil
+}
+
+// frame returns the index of f, or notes that it is invalid.
+func (s *sourceRows) frame(f *Frame) batch.FrameID {
+	if f == nil || f.Map != nil && f.Map.DSO == nil {
+		s.invalid = errors.New("symbolize: the Source gave a nil frame, or one whose Map has no DSO")
+		return 0
+	}
+	id, ok := s.frames.Get(f)
+	if !ok {
+		id = s.table.AddFrame(f.site(), f.Lines)
+		s.frames.Put(f, id)
+	}
+	return id
+}
+
+// detail returns those details of a sample that b wants.
+func (s *sourceRows) detail(b *batch.Batch, sample *Sample) (d batch.Detail) {
+	var recorded []perfdata.Branch
+	if sample.Raw != nil {
+		d, recorded = b.PlainDetail(sample.Raw), sample.Raw.Branches
+	}
+	d.SPE = (*batch.SPE)(sample.SPE)
+	if b.Want&batch.Cgroup != 0 {
+		d.Cgroup = sample.Cgroup
+	}
+	if b.Want&batch.Data != 0 && sample.Data != nil {
+		d.Data, d.HasData = s.frame(sample.Data), true
+	}
+	for i := 0; i < len(sample.Branches) && b.Want&batch.Branches != 0 && s.invalid == nil; i++ {
+		in := &sample.Branches[i]
+		br := batch.Branch{From: s.frame(in.From), To: s.frame(in.To)}
+		if len(recorded) == len(sample.Branches) {
+			br.Record = recorded[i]
+		}
+		if s.invalid == nil {
+			br.Record.From, br.Record.To, br.Record.Mispredicted, br.Record.Cycles = in.From.Addr, in.To.Addr, in.Mispredicted, uint16(in.Cycles)
+		}
+		s.branches = append(s.branches, br)
+	}
+	d.Branches = s.branches
+	return d
 }
 
 // site returns all of f but its lines.
 func (f *Frame) site() batch.Site {
-	return batch.Site{Addr: f.Addr, Map: f.Map, Symbol: f.Symbol, Offset: f.Offset, Mode: f.Mode, Caller: f.Caller, Reason: uint8(f.Reason)}
-}
-
-// setDetail gives the last row of b the details of its record or its SPE
-// operation, either of which may be nil.
-func setDetail(b *batch.Batch, rec *perfdata.Sample, op *batch.SPE) {
-	b.Record = rec
-	switch {
-	case op != nil:
-		b.SetDetail(batch.Detail{Addr: op.DataAddr, SPE: op})
-	case rec != nil && b.Want != 0:
-		if d, ok := b.DetailOf(rec); ok {
-			b.SetDetail(d)
-		}
-	}
+	return batch.Site{Addr: f.Addr, Map: f.Map, Symbol: f.Symbol, Start: f.Start, Offset: f.Offset, Mode: f.Mode, Caller: f.Caller, Reason: uint8(f.Reason)}
 }

@@ -30,6 +30,7 @@ const (
 	WarnJIT    = WarningKind(miss.WarnJIT)    // JIT code has no names, or names that rest on a guess
 	WarnStack  = WarningKind(miss.WarnStack)  // stacks end early
 	WarnTrace  = WarningKind(miss.WarnTrace)  // a hardware trace is not decoded, or lacks something
+	WarnWait   = WarningKind(miss.WarnWait)   // switch records are unused, or time off the CPU cannot be shown
 )
 
 // warnOnce returns a function that tells warn, which may be nil, of each

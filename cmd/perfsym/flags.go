@@ -27,6 +27,8 @@ func (a *app) sampleFlags(cmd *cobra.Command, many bool) *job.Job {
 	strictFlag(cmd, j)
 	filterFlags(cmd, &j.Filter)
 	symbolFlags(cmd, &j.Symbols)
+	cmd.Flags().BoolVar(&j.Symbols.OffCPU, "off-cpu", false, "show where threads wait: each time off the CPU is a sample of the event off-cpu")
+	cmd.Flags().BoolVar(&j.Symbols.Wall, "wall", false, "join the waits and the clock's samples in one event, wall")
 	return j
 }
 
@@ -100,11 +102,12 @@ func filterFlags(cmd *cobra.Command, s *filter.Filter) {
 	f.Var(&s.TIDs, "tid", "only these threads")
 	f.StringSliceVar(&s.Comms, "comm", nil, "only threads with one of these `NAMES`")
 	f.Var(&s.CPUs, "cpu", "only these CPUs; needs perf record -a or --sample-cpu")
+	f.StringSliceVar(&s.Cgroups, "cgroup", nil, "only threads in or below the control groups with these `PATHS`; needs perf record --all-cgroups")
 	f.Var(&s.Events, "event", "only these events, as in cycles,instructions")
 	f.Var(&s.Times, "time", "only this time, in seconds as script prints them; +1,+2.5 counts from the first sample")
 	f.Func("spe-event", "only Arm SPE samples with one of these `EVENTS`, as in cache-miss,tlb-miss,mispredict", s.SPE.AddEvents)
 	f.BoolVar(&s.SPE.Latency, "spe-latency", false, "only Arm SPE samples, each weighed by its latency in cycles")
-	for _, name := range []string{"pid", "tid", "comm", "cpu", "event", "time", "spe-event"} {
+	for _, name := range []string{"pid", "tid", "comm", "cpu", "cgroup", "event", "time", "spe-event"} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions))
 	}
 }

@@ -10,7 +10,6 @@ package batch
 
 import (
 	"github.com/perfsym/perfsym/perfdata"
-	"github.com/perfsym/perfsym/perfdata/armspe"
 )
 
 // A Source gives samples in batches. It serves one goroutine.
@@ -58,7 +57,7 @@ type Batch struct {
 	stacks   []FrameID
 	details  []detail
 	raw      []byte
-	branches []perfdata.Branch
+	branches []Branch
 	ops      []SPE
 }
 
@@ -69,9 +68,34 @@ type Row struct {
 	Thread       ThreadID
 	CPU          int32
 	Truncated    bool // the stack is known to have had more frames
+	Wait         Wait // if it is set, the wait ended at Time and lasted for Period
 
 	stack  span
 	detail uint32 // an index in Batch.details, plus one; 0 if there is none
+}
+
+// Side reports whether r is a side row: no sample, but another record, which its
+// [Detail] has. Only a batch that wants [Records] has such rows.
+func (r *Row) Side() bool { return r.stack.start == r.stack.end }
+
+// A Wait is a symbolize.Wait.
+type Wait uint8
+
+// The kinds of wait.
+const (
+	Slept Wait = iota + 1
+	Preempted
+)
+
+// String returns the word for w.
+func (w Wait) String() string {
+	switch w {
+	case Slept:
+		return "slept"
+	case Preempted:
+		return "preempted"
+	}
+	return ""
 }
 
 // A span is a part of one of a batch's columns.
@@ -103,7 +127,7 @@ const maxBytes = 1 << 20
 
 // Full reports whether b should take no more rows, when n were asked for.
 func (b *Batch) Full(n int) bool {
-	return len(b.Rows) >= n || 4*len(b.stacks)+len(b.raw)+32*len(b.branches) >= maxBytes
+	return len(b.Rows) >= n || 4*len(b.stacks)+len(b.raw)+48*len(b.branches) >= maxBytes
 }
 
 // Add appends a row with a copy of the given stack, leaf first, and no details.
@@ -112,7 +136,7 @@ func (b *Batch) Add(r Row, stack []FrameID) {
 	b.Rows = append(b.Rows, r)
 }
 
-// Stack returns the frames of r, leaf first. There is at least one.
+// Stack returns the frames of r, leaf first. Only a side row has none.
 func (b *Batch) Stack(r *Row) []FrameID { return b.stacks[r.stack.start:r.stack.end] }
 
 // Keep drops the rows for which pass, which may change them, returns false.
@@ -145,73 +169,4 @@ func (b *Batch) AppendRows(other *Batch, rows []Row) {
 			b.SetDetail(other.Detail(r))
 		}
 	}
-}
-
-// Details is a set of the things that a row may carry besides its stack.
-type Details uint8
-
-// The details that are carried only on request.
-const (
-	Raw      Details = 1 << iota // a tracepoint's fields, or other raw bytes
-	Branches                     // the last branches that the processor took
-	Data                         // the address of the data that the sampled code used
-)
-
-// A Detail is what a sample carries besides its stack. Any part may be missing.
-type Detail struct {
-	Raw      []byte
-	Branches []perfdata.Branch // newest first
-	Addr     uint64            // of the data
-	SPE      *SPE
-}
-
-// SPE is a symbolize.SPE.
-type SPE struct {
-	armspe.Record
-	SourceName string
-}
-
-type detail struct {
-	raw, branches, op span
-	addr              uint64
-}
-
-// DetailOf returns those details of a record that b wants, and whether it has any.
-func (b *Batch) DetailOf(s *perfdata.Sample) (d Detail, ok bool) {
-	if b.Want&Raw != 0 {
-		d.Raw = s.Raw
-	}
-	if b.Want&Branches != 0 {
-		d.Branches = s.Branches
-	}
-	if b.Want&Data != 0 {
-		d.Addr = s.Addr
-	}
-	return d, len(d.Raw) > 0 || len(d.Branches) > 0 || d.Addr != 0
-}
-
-// SetDetail gives the last row a copy of d.
-func (b *Batch) SetDetail(d Detail) {
-	kept := detail{raw: add(&b.raw, d.Raw), branches: add(&b.branches, d.Branches), addr: d.Addr}
-	if d.SPE != nil {
-		kept.op = add(&b.ops, []SPE{*d.SPE})
-	}
-	b.details = append(b.details, kept)
-	b.Rows[len(b.Rows)-1].detail = uint32(len(b.details))
-}
-
-// HasDetail reports whether r carries anything besides its stack.
-func (r *Row) HasDetail() bool { return r.detail != 0 }
-
-// Detail returns what r carries besides its stack. It lies in the memory of b.
-func (b *Batch) Detail(r *Row) Detail {
-	if r.detail == 0 {
-		return Detail{}
-	}
-	kept := &b.details[r.detail-1]
-	d := Detail{Raw: b.raw[kept.raw.start:kept.raw.end], Branches: b.branches[kept.branches.start:kept.branches.end], Addr: kept.addr}
-	if kept.op.end > kept.op.start {
-		d.SPE = &b.ops[kept.op.start]
-	}
-	return d
 }

@@ -13,7 +13,7 @@ import (
 func TestRowsKeepTheirStacksAndDetails(t *testing.T) {
 	details := []Detail{
 		{Raw: []byte("dropped")},
-		{Raw: []byte("raw"), Branches: []perfdata.Branch{{From: 1, To: 2}}, Addr: 3},
+		{Raw: []byte("raw"), Branches: []Branch{{From: 1, To: 2}}, Scalars: Scalars{Weight: 3}},
 		{},
 		{SPE: &SPE{SourceName: "L1"}},
 	}
@@ -32,7 +32,7 @@ func TestRowsKeepTheirStacksAndDetails(t *testing.T) {
 	to.Append(&from)
 	from.Reset()
 	from.Add(Row{}, make([]FrameID, 8)) // overwrites what was copied
-	from.SetDetail(Detail{Raw: make([]byte, 10), Branches: make([]perfdata.Branch, 1), SPE: new(SPE)})
+	from.SetDetail(Detail{Raw: make([]byte, 10), Branches: make([]Branch, 1), SPE: new(SPE)})
 
 	if len(to.Rows) != 3 || to.Lane != 2 {
 		t.Fatalf("got %d rows in lane %d, want 3 in lane 2", len(to.Rows), to.Lane)
@@ -43,7 +43,7 @@ func TestRowsKeepTheirStacksAndDetails(t *testing.T) {
 			t.Errorf("row %d has period %d and stack %v", i, r.Period, to.Stack(r))
 		}
 		got := to.Detail(r)
-		if !bytes.Equal(got.Raw, want.Raw) || !slices.Equal(got.Branches, want.Branches) || got.Addr != want.Addr ||
+		if !bytes.Equal(got.Raw, want.Raw) || !slices.Equal(got.Branches, want.Branches) || got.Scalars != want.Scalars ||
 			(got.SPE == nil) != (want.SPE == nil) || got.SPE != nil && *got.SPE != *want.SPE {
 			t.Errorf("row %d has details %+v, want %+v", i, got, want)
 		}
@@ -51,12 +51,11 @@ func TestRowsKeepTheirStacksAndDetails(t *testing.T) {
 }
 
 func TestOnlyWantedDetailsAreCarried(t *testing.T) {
-	s := &perfdata.Sample{Raw: []byte{1}, Branches: make([]perfdata.Branch, 1), Addr: 1}
-	for want := range (Raw | Branches | Data) + 1 {
-		d, ok := New(want).DetailOf(s)
-		got := Details(len(d.Raw))*Raw | Details(len(d.Branches))*Branches | Details(d.Addr)*Data
-		if got != want || ok != (want != 0) {
-			t.Errorf("wanting %03b gives %03b, %v", want, got, ok)
+	s := &perfdata.Sample{Raw: []byte("raw"), Weight: 7<<32 | 5}
+	s.Event = &perfdata.Event{Attr: perfdata.Attr{SampleType: perfdata.SampleWeightStruct}}
+	for want, carried := range map[Details]Detail{0: {}, Raw: {Raw: s.Raw}, Data: {Scalars: Scalars{Weight: 5}}} {
+		if got := New(want).PlainDetail(s); !bytes.Equal(got.Raw, carried.Raw) || got.Scalars != carried.Scalars {
+			t.Errorf("wanting %b gives %+v, want %+v", want, got, carried)
 		}
 	}
 }

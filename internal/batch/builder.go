@@ -33,7 +33,7 @@ var serials atomic.Uint64
 
 // NewBuilder returns a Builder of a new, empty table.
 func NewBuilder() *Builder {
-	return &Builder{table: Table{serial: serials.Add(1), maps: []*maps.Map{nil}, symbols: []*objfile.Symbol{nil}}}
+	return &Builder{table: Table{serial: serials.Add(1), maps: []*maps.Map{nil}, symbols: []*objfile.Symbol{nil}, starts: []uint64{0}}}
 }
 
 // Table returns a view of all that has been added.
@@ -75,7 +75,13 @@ func (b *Builder) AddFrame(s Site, lines []objfile.Line) FrameID {
 		l := &lines[i]
 		t.lines = push(t.lines, Line{l.Line, int32(l.Column), b.function(Func{l.Func, l.Mangled, l.File, l.StartLine})})
 	}
-	symbol := intern(&b.symbols, &t.symbols, s.Symbol)
+	symbol := uint32(intern(&b.symbols, &t.symbols, s.Symbol))
+	switch {
+	case s.Symbol != nil:
+		s.Reason = 0
+	case s.Start != 0 && s.Reason != 0:
+		symbol, t.starts = uint32(len(t.starts)), append(t.starts, s.Start)
+	}
 	t.frames = push(t.frames, frame{s.Addr, s.Offset, b.Map(s.Map), symbol, uint32(len(t.lines)), s.Mode, s.Caller, s.Reason})
 	return FrameID(len(t.frames) - 1)
 }

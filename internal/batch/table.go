@@ -34,6 +34,7 @@ type Table struct {
 	lines   []Line
 	maps    []*maps.Map
 	symbols []*objfile.Symbol
+	starts  []uint64 // of the functions of frames without a symbol
 }
 
 // Continues reports whether t and earlier are views of one table, so that the
@@ -44,7 +45,7 @@ func (t *Table) Continues(earlier *Table) bool { return t.serial == earlier.seri
 type frame struct {
 	addr, offset uint64
 	m            MapID
-	symbol       SymbolID
+	symbol       uint32 // an index in symbols or, if reason is set, in starts
 	linesEnd     uint32 // its lines start where those of the frame before it end
 	mode         perfdata.Mode
 	caller       bool
@@ -56,6 +57,7 @@ type Site struct {
 	Addr   uint64
 	Map    *maps.Map
 	Symbol *objfile.Symbol
+	Start  uint64
 	Offset uint64
 	Mode   perfdata.Mode
 	Caller bool
@@ -90,8 +92,14 @@ func (t *Table) Frame(id FrameID) Frame {
 	if id > 0 {
 		start = t.frames[id-1].linesEnd
 	}
-	site := Site{f.addr, t.maps[f.m], t.symbols[f.symbol], f.offset, f.mode, f.caller, f.reason}
-	return Frame{site, f.m, f.symbol, t.lines[start:f.linesEnd]}
+	site := Site{Addr: f.addr, Map: t.maps[f.m], Offset: f.offset, Mode: f.mode, Caller: f.caller, Reason: f.reason}
+	var symbol SymbolID
+	if f.reason == 0 {
+		symbol, site.Symbol = SymbolID(f.symbol), t.symbols[f.symbol]
+	} else {
+		site.Start = t.starts[f.symbol]
+	}
+	return Frame{site, f.m, symbol, t.lines[start:f.linesEnd]}
 }
 
 // Position returns l in full.

@@ -14,7 +14,7 @@ func IsDummy(e *perfdata.Event) bool {
 	return e.Attr.Type == perfdata.EventSoftware && e.Attr.Config == perfdata.SoftwareDummy
 }
 
-// IsClock reports whether the periods of e are nanoseconds.
+// IsClock reports whether e samples a running thread by the clock.
 func IsClock(e *perfdata.Event) bool {
 	return e.Attr.Type == perfdata.EventSoftware &&
 		(e.Attr.Config == perfdata.SoftwareCPUClock || e.Attr.Config == perfdata.SoftwareTaskClock)

@@ -3,6 +3,8 @@ package frames
 
 import (
 	"cmp"
+	"path"
+	"strconv"
 	"strings"
 
 	"github.com/perfsym/perfsym/internal/batch"
@@ -18,6 +20,26 @@ func Name(f *batch.Frame) string {
 		return Unknown
 	}
 	return f.Symbol.Name
+}
+
+// Label returns what stands for the function of f where frames are grouped: its
+// name; or else its file and link-time address, as in "[git+0x2ab160]"; or else
+// its file alone, as in "[git]".
+func Label(f *batch.Frame) string {
+	switch {
+	case f.Symbol != nil:
+		return f.Symbol.Name
+	case f.Map == nil || f.Map.DSO.Path == "":
+		return Unknown
+	}
+	file := path.Base(File(f))
+	if strings.HasPrefix(file, "[") && strings.HasSuffix(file, "]") {
+		file = file[1 : len(file)-1]
+	}
+	if f.Start != 0 {
+		file += "+0x" + strconv.FormatUint(f.Start, 16)
+	}
+	return "[" + file + "]"
 }
 
 // File returns the name of the file or memory that holds f.

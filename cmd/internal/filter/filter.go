@@ -18,6 +18,7 @@ import (
 type Filter struct {
 	PIDs, TIDs, CPUs Numbers
 	Comms            []string
+	Cgroups          []string   // each stands for those below it too
 	Events           EventNames // see [events.Matches]
 	Times            Times
 	SPE              SPE
@@ -25,7 +26,7 @@ type Filter struct {
 
 // empty reports whether f passes all samples.
 func (f *Filter) empty() bool {
-	return len(f.PIDs)+len(f.TIDs)+len(f.CPUs)+len(f.Comms)+len(f.Events)+len(f.Times) == 0 && f.SPE == SPE{}
+	return len(f.PIDs)+len(f.TIDs)+len(f.CPUs)+len(f.Comms)+len(f.Cgroups)+len(f.Events)+len(f.Times) == 0 && f.SPE == SPE{}
 }
 
 // Apply returns a source of those samples of src that f passes. Its Info lists
@@ -64,6 +65,9 @@ func (s *source) Read(b *batch.Batch, n int) error {
 	if !s.started {
 		n = 1 // a wrong name must not wait for a live source to fill a batch
 	}
+	if len(s.Cgroups) > 0 {
+		b.Want |= batch.Cgroup
+	}
 	err := s.err
 	if err == nil {
 		err = s.Source.Read(b, n)
@@ -84,9 +88,19 @@ func (s *source) Read(b *batch.Batch, n int) error {
 		}
 		t := b.Threads[r.Thread]
 		return chosen[r.Event].wanted && s.PIDs.pass(t.PID) && s.TIDs.pass(t.TID) && s.CPUs.pass(int(r.CPU)) &&
-			s.Times.pass(r.Time, s.origin) && (len(s.Comms) == 0 || slices.Contains(s.Comms, t.Comm))
+			s.Times.pass(r.Time, s.origin) && (len(s.Comms) == 0 || slices.Contains(s.Comms, t.Comm)) &&
+			(len(s.Cgroups) == 0 || inCgroups(b.Detail(r).Cgroup, s.Cgroups))
 	})
 	return err
+}
+
+// inCgroups reports whether the recorded path is one of the groups, or below one.
+func inCgroups(recorded string, groups []string) bool {
+	return recorded != "" && slices.ContainsFunc(groups, func(group string) bool {
+		group = strings.Trim(group, "/")
+		rest, ok := strings.CutPrefix(strings.TrimPrefix(recorded, "/"), group)
+		return ok && (group == "" || rest == "" || rest[0] == '/')
+	})
 }
 
 func (s *source) wants(e *perfdata.Event) bool {

@@ -21,6 +21,7 @@ type Symbols struct {
 
 	NoInline, NoLines, NoDemangle, MergeTiers bool
 	NoCallers                                 bool // only the sampled frames are needed
+	OffCPU, Wall                              bool
 }
 
 // Options checks that the named files exist and returns the library's options.
@@ -50,6 +51,8 @@ func (s *Symbols) Options(c *console.Console) (*symbolize.Options, error) {
 		Kallsyms:   s.Kallsyms,
 		TrustFiles: s.TrustFiles,
 		NoCallers:  s.NoCallers,
+		OffCPU:     s.OffCPU,
+		Wall:       s.Wall,
 		NoLines:    s.NoLines,
 		NoDemangle: s.NoDemangle,
 		MergeTiers: s.MergeTiers,

@@ -34,7 +34,7 @@ func (c *counter) write(w io.Writer, order []int) error {
 		}
 		t, e := c.tables[n], c.events.First[n]
 		amount := console.Count(t.period, "event")
-		if events.IsClock(e) {
+		if events.IsTime(e) {
 			amount = fmt.Sprintf("%.3f s", float64(t.period)/1e9)
 		}
 		fmt.Fprintf(out, "%s: %s, %s\n", escape.String(events.Name(e)), console.Count(t.samples, "sample"), amount)

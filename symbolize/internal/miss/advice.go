@@ -30,6 +30,9 @@ func (m Miss) Advice(dso *maps.DSO) string {
 			"let the program exit normally, or have it write both files"
 	case r == JITClock:
 		return ClockAdvice
+	case r == NoStack:
+		return "no stack was sampled when these waits began; that takes root or CAP_PERFMON, and " +
+			"perfsym record --off-cpu or perf record -e context-switches/period=1/ -g"
 	case r == Guest:
 		return "the address is a virtual machine's or a hypervisor's; record inside the guest"
 	case r == Unmapped || dso == nil:

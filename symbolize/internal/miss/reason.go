@@ -32,6 +32,7 @@ const (
 	NoJITFile
 	NoJITSymbol
 	JITClock
+	NoStack
 )
 
 var words = [...]string{
@@ -49,6 +50,7 @@ var words = [...]string{
 	NoJITFile:    "no-jit-file",
 	NoJITSymbol:  "no-jit-symbol",
 	JITClock:     "jit-clock",
+	NoStack:      "no-stack",
 }
 
 // String returns the word for r.

@@ -14,6 +14,7 @@ const (
 	WarnJIT
 	WarnStack
 	WarnTrace
+	WarnWait
 )
 
 // A Warn function is told of trouble that costs part of the result. The path is

@@ -12,6 +12,7 @@ import (
 	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/internal/unpack"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
+	"github.com/perfsym/perfsym/symbolize/internal/unwind"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
@@ -22,6 +23,9 @@ type Binary struct {
 	Source   Source
 	ID       buildid.ID
 	Recorded string // the path under which it was first asked for
+
+	// Bounds gives the bounds of its functions, named or not.
+	Bounds func() *unwind.Bounds
 
 	searching chan struct{} // has a token while someone seeks a companion
 	views     atomic.Int64  // the maps through which it has been used
@@ -38,7 +42,8 @@ type Binary struct {
 // A Name is what is known of one address: its symbol, or why it has none.
 type Name struct {
 	Symbol *objfile.Symbol
-	Offset uint64 // of the address in Symbol
+	Start  uint64 // without a Symbol: where the function starts, if the unwind table tells
+	Offset uint64 // of the address from the start of either
 	Lines  []objfile.Line
 	miss.Miss
 }
@@ -61,6 +66,11 @@ func newBinary(src Source, recorded string, c Config) (*Binary, error) {
 		return nil, explain(err)
 	}
 	b.ID = b.BuildID()
+	b.Bounds = sync.OnceValue(func() *unwind.Bounds {
+		bounds := unwind.FileBounds(b.File)
+		b.held.Add(bounds.MemSize())
+		return bounds
+	})
 	return b, nil
 }
 
@@ -93,14 +103,18 @@ func (b *Binary) Name(vaddr uint64) Name {
 	if sym := b.Symbol(vaddr); sym != nil {
 		return Name{Symbol: (*objfile.Symbol)(sym), Offset: vaddr - sym.Addr}
 	}
+	name := Unnamed(miss.NoSymbol)
 	switch stripped, err := b.Stripped(); {
 	case err != nil:
 		b.note(troubleSymbols, fmt.Errorf("cannot read its symbols: %w", err))
 		return Unnamed(miss.BadFile)
 	case stripped:
-		return Unnamed(miss.Stripped)
+		name.Reason = miss.Stripped
 	}
-	return Unnamed(miss.NoSymbol)
+	if start, _ := b.Bounds().Find(vaddr); start != 0 {
+		name.Start, name.Offset = start, vaddr-start
+	}
+	return name
 }
 
 // AddView notes that one more map shows b.

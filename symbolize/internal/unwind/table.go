@@ -107,12 +107,7 @@ func (p place) tableRule(a *Arch) *rule {
 			return goRule(a, f)
 		}
 	}
-	t.ehOnce.Do(func() {
-		t.eh = frameSection{section: t.ehFrame, eh: true}
-		if !t.eh.useHeader(t.ehFrameHdr) {
-			t.eh.scan()
-		}
-	})
+	t.ehOnce.Do(func() { t.eh = ehSection(t.ehFrame, t.ehFrameHdr) })
 	if r := t.eh.rule(a, p.vaddr); r != nil || t.debugFrame == nil {
 		return r
 	}

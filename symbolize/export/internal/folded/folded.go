@@ -68,7 +68,7 @@ func (f *folder) add(b *batch.Batch) error {
 			f.stacks = append(f.stacks, keyset.Set[uint64]{})
 		}
 		_, count := f.stacks[event].Add(key)
-		if f.Period {
+		if f.Period || events.IsWait(b.Events[row.Event]) {
 			*count += row.Period
 		} else {
 			*count++

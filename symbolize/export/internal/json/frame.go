@@ -38,6 +38,9 @@ func appendPlace(b []byte, f *batch.Frame) []byte {
 }
 
 func appendSymbol(b []byte, f *batch.Frame) []byte {
+	if f.Start != 0 {
+		b = append(strconv.AppendUint(append(b, `,"start":"0x`...), f.Start, 16), '"')
+	}
 	if f.Symbol == nil {
 		return escape.AppendJSON(append(b, `,"reason":`...), symbolize.Reason(f.Reason).String())
 	}

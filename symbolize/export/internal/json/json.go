@@ -25,7 +25,7 @@ func Write(w io.Writer, src batch.Source, o Options) error {
 		frames: textcache.Cache{Render: o.appendFrame, Small: true},
 		leaves: textcache.Cache{Render: appendLeaf, Small: true},
 	}
-	return j.out.Stream(src, relay.Sink{Use: j.use})
+	return j.out.Stream(src, relay.Sink{Want: batch.OfSamples, Use: j.use})
 }
 
 type writer struct {
@@ -52,8 +52,11 @@ func (j *writer) write(rows *batch.Batch, row *batch.Row) {
 	b = strconv.AppendInt(append(b, `,"cpu":`...), int64(row.CPU), 10)
 	b = strconv.AppendUint(append(b, `,"period":`...), row.Period, 10)
 	b = append(append(b, ','), j.leaves.Get(stack[0])...)
-	if op := rows.Detail(row).SPE; op != nil {
-		b = appendSPE(b, op)
+	if row.Wait != 0 {
+		b = escape.AppendJSON(append(b, `,"wait":`...), row.Wait.String())
+	}
+	if row.HasDetail() {
+		b = j.appendDetail(b, rows, row)
 	}
 	if row.Truncated {
 		b = append(b, `,"truncated":true`...)

@@ -86,7 +86,7 @@ func (p *Profile) layout() *layout {
 	for _, n := range all {
 		e := p.events.First[n]
 		unit := "count"
-		if events.IsClock(e) && !p.opts.PerfToProfile {
+		if events.IsTime(e) && !p.opts.PerfToProfile {
 			unit = "nanoseconds"
 		}
 		l.places[n] = l.addColumns(p.events.Name(e), unit, n)

@@ -1,0 +1,100 @@
+package batch
+
+import (
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/perfdata/armspe"
+)
+
+// Details is a set of the things that a batch may carry besides stacks.
+type Details uint8
+
+// The details that are carried only on request.
+const (
+	Raw      Details = 1 << iota // a tracepoint's fields, or other raw bytes
+	Branches                     // the last branches that the processor took
+	Data                         // the address, weight and source of the data that the sampled code used
+	Cgroup                       // the path of the thread's control group
+	Records                      // side rows for the records that are no samples; see [Row.Side]
+
+	// OfSamples is all that a sample can carry.
+	OfSamples = Raw | Branches | Data | Cgroup
+)
+
+// A Detail is what a row carries besides its stack. Any part may be missing.
+type Detail struct {
+	Raw      []byte
+	Branches []Branch // newest first
+	SPE      *SPE
+	Scalars
+}
+
+// Scalars are the parts of a [Detail] that need no column of their own.
+type Scalars struct {
+	Data    FrameID // valid if HasData is set; its symbol is a variable
+	HasData bool
+	Weight  uint64 // most often the cycles that the access took
+	Source  perfdata.DataSource
+	Cgroup  string
+	Record  perfdata.Record // of a side row
+}
+
+// A Branch is a jump, a call or a return that the processor took.
+type Branch struct {
+	From, To FrameID
+	Record   perfdata.Branch
+}
+
+// SPE is a symbolize.SPE.
+type SPE struct {
+	armspe.Record
+	SourceName string
+}
+
+// A detail is a [Detail] as it is stored.
+type detail struct {
+	raw, branches, op span
+	Scalars
+}
+
+// PlainDetail returns those details of a record that b wants and that need no names.
+func (b *Batch) PlainDetail(s *perfdata.Sample) (d Detail) {
+	if b.Want&Raw != 0 {
+		d.Raw = s.Raw
+	}
+	if b.Want&Data != 0 {
+		d.Weight, d.Source = s.Weight, perfdata.DataSource(s.DataSrc)
+		if s.Event != nil && s.Event.Attr.SampleType&perfdata.SampleWeightStruct != 0 {
+			d.Weight &= 1<<32 - 1 // the rest is other latencies
+		}
+	}
+	return d
+}
+
+// SetDetail gives the last row a copy of d, unless that is empty.
+func (b *Batch) SetDetail(d Detail) {
+	if len(d.Raw)+len(d.Branches) == 0 && d.SPE == nil && d.Scalars == (Scalars{}) {
+		return
+	}
+	kept := detail{raw: add(&b.raw, d.Raw), branches: add(&b.branches, d.Branches), Scalars: d.Scalars}
+	if d.SPE != nil {
+		kept.op = add(&b.ops, []SPE{*d.SPE})
+	}
+	b.details = append(b.details, kept)
+	b.Rows[len(b.Rows)-1].detail = uint32(len(b.details))
+}
+
+// HasDetail reports whether r carries anything besides its stack.
+func (r *Row) HasDetail() bool { return r.detail != 0 }
+
+// Detail returns what r carries besides its stack. It lies in the memory of b.
+func (b *Batch) Detail(r *Row) Detail {
+	if r.detail == 0 {
+		return Detail{}
+	}
+	kept := &b.details[r.detail-1]
+	d := Detail{Raw: b.raw[kept.raw.start:kept.raw.end], Branches: b.branches[kept.branches.start:kept.branches.end], Scalars: kept.Scalars}
+	if kept.op.end > kept.op.start {
+		d.SPE = &b.ops[kept.op.start]
+	}
+	return d
+}
