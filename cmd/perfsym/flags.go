@@ -29,6 +29,7 @@ func (a *app) sampleFlags(cmd *cobra.Command, many bool) *job.Job {
 	symbolFlags(cmd, &j.Symbols)
 	cmd.Flags().BoolVar(&j.Symbols.OffCPU, "off-cpu", false, "show where threads wait: each time off the CPU is a sample of the event off-cpu")
 	cmd.Flags().BoolVar(&j.Symbols.Wall, "wall", false, "join the waits and the clock's samples in one event, wall")
+	perfFlags(cmd, samplePerfFlags...)
 	return j
 }
 
@@ -100,14 +101,16 @@ func filterFlags(cmd *cobra.Command, s *filter.Filter) {
 	f := cmd.Flags()
 	f.Var(&s.PIDs, "pid", "only these processes, as in 812,900-910")
 	f.Var(&s.TIDs, "tid", "only these threads")
-	f.StringSliceVar(&s.Comms, "comm", nil, "only threads with one of these `NAMES`")
+	f.Var(&s.Comms, "comm", "only threads with one of these `NAMES`")
 	f.Var(&s.CPUs, "cpu", "only these CPUs; needs perf record -a or --sample-cpu")
 	f.StringSliceVar(&s.Cgroups, "cgroup", nil, "only threads in or below the control groups with these `PATHS`; needs perf record --all-cgroups")
+	f.Var(&s.Code.Files, "dsos", "only samples that fell in these files, by path or by name")
+	f.VarP(&s.Code.Symbols, "symbols", "S", "only samples that fell in these functions")
 	f.Var(&s.Events, "event", "only these events, as in cycles,instructions")
 	f.Var(&s.Times, "time", "only this time, in seconds as script prints them; +1,+2.5 counts from the first sample")
 	f.Func("spe-event", "only Arm SPE samples with one of these `EVENTS`, as in cache-miss,tlb-miss,mispredict", s.SPE.AddEvents)
 	f.BoolVar(&s.SPE.Latency, "spe-latency", false, "only Arm SPE samples, each weighed by its latency in cycles")
-	for _, name := range []string{"pid", "tid", "comm", "cpu", "cgroup", "event", "time", "spe-event"} {
+	for _, name := range []string{"pid", "tid", "comm", "cpu", "cgroup", "symbols", "event", "time", "spe-event"} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions))
 	}
 }

@@ -25,6 +25,7 @@ the Firefox Profiler, speedscope and flame graph tools read.`,
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
 	out := a.outputFlag(cmd)
 	j := a.sampleFlags(cmd, oneInput)
+	perfFlags(cmd, scriptPerfFlags...)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		noInline := j.Symbols.NoInline
 		j.Symbols.NoLines = j.Symbols.NoLines || noInline && !*asJSON

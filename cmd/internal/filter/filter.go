@@ -1,5 +1,5 @@
-// Package filter selects samples by process, thread, command, CPU, event and
-// time. Its field types are command-line flag values.
+// Package filter selects samples by process, thread, command, CPU, event, time
+// and code. Its field types are command-line flag values.
 package filter
 
 import (
@@ -17,16 +17,17 @@ import (
 // A Filter passes the samples that match each of its fields that is not empty.
 type Filter struct {
 	PIDs, TIDs, CPUs Numbers
-	Comms            []string
+	Comms            Names
 	Cgroups          []string   // each stands for those below it too
 	Events           EventNames // see [events.Matches]
 	Times            Times
 	SPE              SPE
+	Code             Code
 }
 
 // empty reports whether f passes all samples.
 func (f *Filter) empty() bool {
-	return len(f.PIDs)+len(f.TIDs)+len(f.CPUs)+len(f.Comms)+len(f.Cgroups)+len(f.Events)+len(f.Times) == 0 && f.SPE == SPE{}
+	return len(f.PIDs)+len(f.TIDs)+len(f.CPUs)+len(f.Comms)+len(f.Cgroups)+len(f.Events)+len(f.Times) == 0 && f.SPE == SPE{} && f.Code.empty()
 }
 
 // Apply returns a source of those samples of src that f passes. Its Info lists
@@ -38,6 +39,9 @@ func (f *Filter) Apply(src batch.Source) batch.Source {
 	src = &source{Source: src, Filter: *f}
 	if f.SPE != (SPE{}) {
 		src = &speSource{Source: src, SPE: f.SPE}
+	}
+	if !f.Code.empty() {
+		src = &codeSource{Source: src, Code: f.Code}
 	}
 	return src
 }

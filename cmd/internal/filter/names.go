@@ -1,7 +1,11 @@
 package filter
 
 import (
+	"encoding/csv"
 	"errors"
+	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strings"
 )
@@ -33,3 +37,38 @@ func (n *EventNames) String() string { return strings.Join(*n, ",") }
 
 // Type names the kind of value in a command's help.
 func (*EventNames) Type() string { return "NAMES" }
+
+// Names is a list of names. Commas separate them, except within double quotes.
+// As in perf, file://PATH stands for the lines of a file.
+type Names []string
+
+// Set adds the names that text lists.
+func (n *Names) Set(text string) error {
+	items, err := csv.NewReader(strings.NewReader(text)).Read()
+	if err != nil && err != io.EOF {
+		return err
+	}
+	for _, item := range items {
+		name, isFile := strings.CutPrefix(item, "file://")
+		if !isFile {
+			*n = append(*n, item)
+			continue
+		}
+		data, err := os.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		lines := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
+		if len(lines) == 0 {
+			return fmt.Errorf("%s holds no names", name)
+		}
+		*n = append(*n, lines...)
+	}
+	return nil
+}
+
+// String returns the names with commas between them.
+func (n *Names) String() string { return strings.Join(*n, ",") }
+
+// Type names the kind of value in a command's help.
+func (*Names) Type() string { return "NAMES" }

@@ -1,0 +1,23 @@
+package main
+
+// scriptPerfFlags is the table for perf script.
+var scriptPerfFlags = []perfFlag{
+	accepted("--merge-callchains"),
+	refused("--script -s, --gen-script -g, --list -l, --dlfilter, --dlarg, --list-dlfilters", "give the output of --json to a program of your own"),
+	refused("--all-cpus -a", "pipe perfsym record -a -o - into perfsym script -"),
+	refused("--debug-mode -d", "lost and late records always give a warning; --strict fails on damage"),
+	refused("--show-info -I", "perfsym dump --header-only prints the whole header"),
+	refused("--show-bpf-events, --show-cgroup-events, --show-namespace-events, --show-round-events, --show-text-poke-events",
+		"perfsym dump --sort prints every record"),
+	refused("--show-kernel-path", "perfsym buildid says where files were found"),
+	refused("--Latency -L", "report --sort field:common_flags counts by a tracepoint's flags"),
+	refused("--reltime, --deltatime", "--ns and --json give exact times to subtract"),
+	refused("--switch-on, --switch-off, --show-on-off-events", "--time chooses ranges of time"),
+	refused("--per-event-dump", "use --event NAME -o FILE for each event"),
+	refused("--addr-range", "--symbols chooses samples by function"),
+	refused("--stop-bt", "--max-stack shortens stacks"),
+	refused("--full-source-path", "--json gives the full path of each source file"),
+	refused("--call-trace, --call-ret-trace, --insn-trace, --xed, --max-blocks, --graph-function",
+		"instruction traces are not decoded; -F brstacksym prints sampled branches, and perfsym annotate disassembles"),
+	refused("--guest-code, --guestkallsyms, --guestmodules, --guestmount, --guestvmlinux", "code in a guest is not named; record inside the guest"),
+}
