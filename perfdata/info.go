@@ -3,6 +3,7 @@ package perfdata
 import (
 	"encoding/binary"
 	"fmt"
+	"time"
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/perfdata/tracepoint"
@@ -36,6 +37,11 @@ type Info struct {
 	BuildIDs                []BuildID
 	FirstSample, LastSample uint64 // their times
 	Clock                   Clock
+
+	// Interval is set if the samples at hand are those of one stretch of time,
+	// as in a window of a live stream. A [Reader] never sets it, and a [Writer]
+	// ignores it.
+	Interval *Interval
 
 	// Features holds the header features that have no field above or could
 	// not be decoded, in the recording's byte order. It leaves out those that
@@ -88,6 +94,15 @@ type Clock struct {
 	ID   int32  // as for clock_gettime(2)
 	Wall uint64 // nanoseconds since 1970
 	Time uint64 // the recording's time at that moment
+}
+
+// An Interval is a stretch of a recording's time. A profile of it has its start
+// and length, whatever samples it holds.
+type Interval struct {
+	_      [0]func()
+	Start  time.Time
+	Length time.Duration
+	Lost   int64 // samples and other records that the kernel reported as dropped in it
 }
 
 // A Feature is the number of a section in a recording's header, one of perf's

@@ -7,6 +7,8 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+
+	"github.com/perfsym/perfsym/internal/perfhook"
 )
 
 // A Reader reads the records of a recording. It serves one goroutine, and must
@@ -26,6 +28,9 @@ type Reader struct {
 	released bool   // the FINISHED_ROUND at keys[0] has had its effect
 	scanned  bool   // there are no more blocks
 	raw      []byte // the record that Next last returned
+
+	alarm   perfhook.Alarm // if set, it limits the wait for a live input
+	silence *FinishedRound // to return after the records that the alarm released
 
 	done, total int64
 	damage      error // to report after the last record
@@ -227,12 +232,19 @@ func (r *Reader) Next() (Record, error) {
 			r.err = r.sort.err
 			break
 		}
+		if rec := r.silence; rec != nil {
+			r.silence, r.raw = nil, nil
+			return rec, nil
+		}
 		if len(r.keys) == 0 {
 			if r.scanned {
 				r.end()
 				continue
 			}
 			r.sort.makeRoom()
+			if r.fellSilent() {
+				continue
+			}
 			if !r.fetch() {
 				r.sort.finish()
 			}

@@ -28,6 +28,10 @@ type scanner struct {
 	resume chan struct{} // on a live input, asks for a block
 	quit   chan struct{}
 
+	// These belong to the reader's goroutine.
+	asked bool   // for a block that next has yet to return
+	early *block // that block, if it has come
+
 	finished     int64 // the sizes of the files already read
 	position     int64 // in the current file
 	compressedAt int64 // the offset of the latest compressed record
@@ -56,18 +60,33 @@ func (s *scanner) start(src io.Reader, off, size int64, parts []string) {
 
 // next returns the next block, or nil at the end.
 func (s *scanner) next() *block {
-	if s.live {
+	b := s.early
+	if b == nil {
+		s.ask()
+		b = <-s.blocks
+	}
+	s.asked, s.early = false, nil
+	return b
+}
+
+// ask lets the goroutine read one block of a live input.
+func (s *scanner) ask() {
+	if s.live && !s.asked {
+		s.asked = true
 		select {
 		case s.resume <- struct{}{}:
 		default: // the goroutine has ended
 		}
 	}
-	return <-s.blocks
 }
 
-// stop ends the goroutine and waits for it.
+// stop ends the goroutine. It waits for it, unless an alarm has left it in a
+// read; then it ends when that read does.
 func (s *scanner) stop() {
 	close(s.quit)
+	if s.asked {
+		return
+	}
 	for range s.blocks {
 	}
 }

@@ -29,3 +29,15 @@ func Size(rec perfdata.Record) int {
 // Parts returns the paths of the data.N files from which r reads records. Only
 // a header with the feature DIR_FORMAT has any. The caller must not change them.
 func Parts(r *perfdata.Reader) []string { return perfhook.Parts(r) }
+
+// SetAlarm makes r stop waiting for a live input when a rings. Next then gives
+// the records up to the alarm's time, and one for which [IsSilence] holds. The
+// read that was given up goes on meanwhile. A nil alarm never rings.
+func SetAlarm(r *perfdata.Reader, a perfhook.Alarm) { perfhook.SetAlarm(r, a) }
+
+// IsSilence reports whether rec only says that its Time has come; see
+// [SetAlarm]. A stage that holds records back must pass it on at once.
+func IsSilence(rec perfdata.Record) bool {
+	round, ok := rec.(*perfdata.FinishedRound)
+	return ok && round.Time != 0
+}

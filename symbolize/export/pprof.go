@@ -25,6 +25,13 @@ type PprofOptions struct {
 	NoInline bool
 	// NoLabels leaves the labels out, so that all threads share their samples.
 	NoLabels bool
+
+	// Labels, if set, returns the caller's own labels for a sample, which
+	// NoLabels does not leave out. It may reuse its result. It runs inside the
+	// call of the exporter.
+	Labels func(*symbolize.Sample) []symbolize.Label
+	// Values become sample types of their own, after those of the events.
+	Values []symbolize.Value
 }
 
 // A Flavor says whom a profile is for. More flavors may be added.
@@ -64,6 +71,9 @@ const (
 // first, and all functions of a jitdump or perf map share one too. A caller's
 // address is its return address minus one. The profile has a start time only if
 // the recording ties its clock to the wall clock, as perf record -k does.
+//
+// The profile of a [symbolize.Window] has the window's start and length, and the
+// comments "lost-samples:N" and "unnamed-frames:N".
 func Pprof(src symbolize.Source, o *PprofOptions) (*profile.Profile, error) {
 	p, err := gather(src, o)
 	if err != nil {
@@ -98,5 +108,6 @@ func gather(src symbolize.Source, o *PprofOptions) (*pprof.Profile, error) {
 	return pprof.Gather(relay.Batches(src), pprof.Options{
 		NoInline: o.NoInline, NoLabels: o.NoLabels || o.Flavor != Standard,
 		PGO: o.Flavor == PGO, PerfToProfile: o.Flavor == PerfToProfile,
+		Hooks: relay.Hooks{Labels: o.Labels, Values: o.Values},
 	})
 }

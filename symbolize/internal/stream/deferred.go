@@ -77,6 +77,10 @@ func (d *deferredSource) Next() (perfdata.Record, error) {
 	for d.mustWait(head) {
 		var rec perfdata.Record
 		rec, d.err = d.src.Next()
+		if records.IsSilence(rec) {
+			d.latest = max(d.latest, rec.Header().Time)
+			return rec, nil
+		}
 		if d.err == nil {
 			d.hold(rec)
 		}

@@ -21,6 +21,7 @@ type codeTables struct {
 	locations   keyset.Set[uint32]   // likewise; the value is the ID of the mapping
 	mappings    []mapping
 	mappingIDs  map[mappingKey]uint32
+	unnamed     map[uint32]bool // by the ID of a location
 
 	// These spare most of the hashing of names.
 	lastKey    mappingKey
@@ -37,7 +38,7 @@ type codeTables struct {
 func (c *codeTables) init(noInline, lineNames bool) {
 	c.noInline, c.lineNames = noInline, lineNames
 	c.strings, c.stringIndex = []string{""}, map[string]uint64{"": 0}
-	c.mappingIDs = make(map[mappingKey]uint32)
+	c.mappingIDs, c.unnamed = make(map[mappingKey]uint32), make(map[uint32]bool)
 }
 
 // str returns the index of s in the string table.
@@ -74,7 +75,11 @@ func (c *codeTables) location(rows *batch.Batch, id batch.FrameID) uint32 {
 		b = appendLine(b, c.enclosingFunction(rows, &f, outer), outer.Line, outer.Column)
 	}
 	c.locationBuf = b
-	return c.addLocation(b, in.id)
+	location := c.addLocation(b, in.id)
+	if f.Symbol == nil {
+		c.unnamed[location] = true
+	}
+	return location
 }
 
 // addLocation returns the ID of an encoded location, which lies in a mapping.

@@ -108,7 +108,7 @@ func (l *layout) addColumns(name, unit string, event int) place {
 }
 
 // appendValues appends the field of a sample that holds its values.
-func (l *layout) appendValues(b []byte, at place, w *weight) []byte {
+func (l *layout) appendValues(b []byte, at place, w *weight, sums []int64) []byte {
 	if l.zeros == nil {
 		l.zeros = make([]byte, len(l.columns))
 	}
@@ -120,5 +120,9 @@ func (l *layout) appendValues(b []byte, at place, w *weight) []byte {
 		}
 		own = binary.AppendUvarint(own, v)
 	}
-	return appendBytes(b, sampleValues, l.zeros[:at.start], own, l.zeros[at.end:])
+	var callers []byte
+	for _, v := range sums {
+		callers = binary.AppendUvarint(callers, uint64(v))
+	}
+	return appendBytes(b, sampleValues, l.zeros[:at.start], own, l.zeros[at.end:], callers)
 }

@@ -70,7 +70,7 @@ func (p *Profile) encodeSamples(out *buffer.Buffer, l *layout) []uint64 {
 		hits[*mappingID] += w.count
 
 		labels, _ := p.labels.At(int(labelSet))
-		body = l.appendValues(appendBytes(body[:0], sampleLocations, locations), at, w)
+		body = l.appendValues(appendBytes(body[:0], sampleLocations, locations), at, w, p.sums(n))
 		if l.columns[at.start].event == others {
 			body = p.appendTextLabel(body, "event", p.events.Name(p.events.First[event]))
 		}

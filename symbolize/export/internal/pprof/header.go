@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/perfsym/perfsym/internal/events"
-	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/export/internal/buffer"
 )
 
@@ -21,11 +20,16 @@ func (p *Profile) encodeHeader(out *buffer.Buffer, l *layout) {
 			shown = c
 		}
 	}
+	p.encodeOwnTypes(out)
 	if shown.period {
 		out.B = appendMessage(out.B, profilePeriodType, field{valueType, str(shown.name)}, field{valueUnit, str(shown.unit)})
-		out.B = appendFields(out.B, field{profilePeriod, fixedPeriod(p.events.First[main])})
+		out.B = appendFields(out.B, field{profilePeriod, events.FixedPeriod(p.events.First[main])})
 	}
 	start, duration := p.times()
+	if in := p.info.Interval; in != nil {
+		start, duration = uint64(in.Start.UnixNano()), uint64(in.Length)
+		p.encodeCounts(out)
+	}
 	out.B = appendFields(out.B,
 		field{profileDefaultSampleType, str(shown.name)}, field{profileTime, start}, field{profileDuration, duration})
 	if v := p.info.Version; v != "" {
@@ -34,17 +38,6 @@ func (p *Profile) encodeHeader(out *buffer.Buffer, l *layout) {
 	if args := p.info.Cmdline; len(args) > 0 {
 		out.B = appendFields(out.B, field{profileComment, str("perf-command:" + strings.Join(args, " "))})
 	}
-}
-
-// fixedPeriod returns the period of each sample of e, or 0 if it varies.
-func fixedPeriod(e *perfdata.Event) uint64 {
-	switch {
-	case e.Attr.Flags&perfdata.AttrFreq == 0:
-		return min(e.Attr.SamplePeriod, math.MaxInt64)
-	case events.IsClock(e) && e.Attr.SamplePeriod > 0:
-		return 1e9 / e.Attr.SamplePeriod
-	}
-	return 0
 }
 
 // times returns the wall-clock time of the first sample, or 0, and for how long

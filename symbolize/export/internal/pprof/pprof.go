@@ -18,6 +18,7 @@ import (
 type Options struct {
 	NoInline bool // leave inlined calls out
 	NoLabels bool // let all threads share their samples
+	Hooks    relay.Hooks
 
 	// At most one of these is set. Package export describes the flavors.
 	PGO, PerfToProfile bool
@@ -39,6 +40,9 @@ type Profile struct {
 	eventMemo  batch.Memo[event]
 	frameMemo  batch.Memo[uint32] // the ID of a frame's location
 	threadMemo batch.Memo[int]    // the number of a thread's labels, plus one
+
+	tags    relay.Tags // of the sample that is being added
+	ownSums []int64    // see Profile.sums
 
 	key, scratch []byte
 }
@@ -65,7 +69,7 @@ func Gather(src batch.Source, o Options) (*Profile, error) {
 	p := &Profile{opts: o, spans: make(map[*perfdata.Event]*timeSpan)}
 	p.events.Apart = o.PerfToProfile
 	p.code.init(o.NoInline, o.PGO)
-	if err := relay.Run(src, relay.Sink{Use: p.add}); err != nil {
+	if err := p.read(src); err != nil {
 		return nil, err
 	}
 	p.info = src.Info()
@@ -97,6 +101,9 @@ func (p *Profile) add(b *batch.Batch) error {
 		if row.HasDetail() && !p.opts.NoLabels {
 			labels = p.withDetail(labels, b.Detail(row))
 		}
+		if len(p.tags.Labels) > 0 {
+			labels = p.withOwn(labels, p.tags.Labels)
+		}
 
 		stack := b.Stack(row)
 		for p.opts.PGO && len(stack) > 1 && b.Frame(stack[0]).Mode == perfdata.ModeKernel {
@@ -110,9 +117,12 @@ func (p *Profile) add(b *batch.Batch) error {
 			key = binary.AppendUvarint(key, uint64(locations[id]))
 		}
 		p.key = key
-		_, w := p.samples.Add(key)
+		n, w := p.samples.Add(key)
 		w.count++
 		w.period += row.Period
+		for i, v := range p.tags.Values {
+			p.sums(n)[i] += v
+		}
 	}
 	return nil
 }
