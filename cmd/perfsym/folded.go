@@ -11,6 +11,9 @@ import (
 
 func init() { commands = append(commands, foldedCommand) }
 
+// warn shows an exporter's warning.
+func (a *app) warn(err error) { a.console.Warnf("%v", err) }
+
 func foldedCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "folded [FILE...]",
@@ -21,7 +24,7 @@ recordings are merged.`,
 		Example: `  perfsym folded | flamegraph.pl > flame.svg
   perfsym folded --event cache-misses --period -o misses.folded run-*.data`,
 	}
-	var o export.FoldedOptions
+	o := export.FoldedOptions{Warn: a.warn}
 	cmd.Flags().BoolVar(&o.Period, "period", false, "weigh each sample by its period")
 	out := a.outputFlag(cmd)
 	j := a.sampleFlags(cmd, manyInputs)

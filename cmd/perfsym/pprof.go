@@ -21,12 +21,13 @@ needs no binaries to show it. Several recordings are merged.`,
   perfsym pprof -o fleet.pb.gz host-*.data
   perfsym pprof --pgo --comm server -o default.pgo && go build -pgo=auto`,
 	}
-	var o export.PprofOptions
+	o := export.PprofOptions{Warn: a.warn}
 	pgo := cmd.Flags().Bool("pgo", false, `write the profile that "go build -pgo" takes`)
-	cmd.Flags().BoolVar(&o.NoLabels, "no-labels", false, "leave out the labels pid, tid and comm, for a smaller profile")
+	cmd.Flags().BoolVar(&o.NoLabels, "no-labels", false, "leave out pid, tid, comm and the other usual labels, for a smaller profile")
+	cmd.Flags().StringSliceVar(&o.Fields, "field", nil, "label a tracepoint's samples with the fields of these `NAMES`")
 	out := a.outputFlag(cmd)
 	j := a.sampleFlags(cmd, manyInputs)
-	for _, name := range []string{"no-inline", "no-lines"} {
+	for _, name := range []string{"no-inline", "no-lines", "field"} {
 		cmd.MarkFlagsMutuallyExclusive("pgo", name)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -3,13 +3,17 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
+	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 
+	"github.com/perfsym/perfsym/cmd/internal/job"
 	"github.com/perfsym/perfsym/cmd/internal/web"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/export"
@@ -22,30 +26,57 @@ func webCommand(a *app) *cobra.Command {
 		Use:   "web [FILE...]",
 		Short: "Show a flame graph, top functions and source in the browser",
 		Long: `Web serves pprof's interface on a loopback address until it is interrupted. On a
-terminal it also opens the browser. Several recordings are merged.`,
+terminal it also opens the browser. With -o it writes the flame graph as one file
+that works offline. Several recordings are merged.`,
 		Example: `  perfsym web
-  perfsym web --http :8080 --no-browser --comm server`,
+  perfsym web --http :8080 --no-browser --comm server
+  perfsym web --threads -o flame.html
+  perfsym web --base before.data after.data`,
 	}
 	var o web.Options
 	f := cmd.Flags()
 	address := f.String("http", "localhost:0", "listen on the loopback `ADDRESS`; port 0 is any free port")
 	noBrowser := f.Bool("no-browser", false, "only print the address")
 	f.StringVar(&o.SourcePath, "source-path", "", "look for source files in these `DIRS`, separated as in $PATH")
+	f.BoolVar(&o.Threads, "threads", false, "split the flame graph by thread, not only by the threads' names")
+	base := f.StringArray("base", nil, "show what changed since the recording `FILE`; may be repeated")
+	out := a.outputFlag(cmd)
+	f.Lookup("output").Usage = "write the flame graph to `FILE`, as HTML, and serve nothing"
 	j := a.sampleFlags(cmd, manyInputs)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		l, err := web.Listen(*address)
-		if err != nil {
-			return usagef("--http: %w", err)
+	cmd.MarkFlagsMutuallyExclusive("output", "http")
+	cmd.MarkFlagsMutuallyExclusive("base", "threads")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if slices.Contains(*base, "-") {
+			return usagef("--base needs a file, not standard input")
 		}
-		defer l.Close()
-		var p *profile.Profile
-		err = j.Run(cmd.Context(), func(src symbolize.Source) (err error) {
-			// pprof copies the profile for each page, which labels would make slow.
-			p, err = export.Pprof(src, &export.PprofOptions{NoInline: j.Symbols.NoInline, NoLabels: true})
-			return err
-		})
+		var l net.Listener
+		if out.name == "" {
+			l, err = web.Listen(*address)
+			if err != nil {
+				return usagef("--http: %w", err)
+			}
+			defer l.Close()
+		}
+		// A comparison has no use for threads, and pprof is quicker without them.
+		options := &export.PprofOptions{NoInline: j.Symbols.NoInline, NoLabels: len(*base) > 0, Warn: a.warn}
+		inputs := j.Inputs
+		var baseErr error
+		if len(*base) > 0 {
+			j.Inputs = *base
+			o.Base, baseErr = readProfile(cmd.Context(), j, options)
+			if o.Base == nil {
+				return baseErr
+			}
+			j.Inputs = inputs
+		}
+		p, err := readProfile(cmd.Context(), j, options)
+		err = errors.Join(baseErr, err)
 		if p == nil {
 			return err
+		}
+		if l == nil {
+			write := func(w io.Writer) error { return web.WriteHTML(w, p, a.console, o) }
+			return errors.Join(err, out.write(append(j.Files(), *base...), write))
 		}
 		o.Browser = !*noBrowser && a.console.Interactive()
 		ctx, stop := untilInterrupted(cmd.Context())
@@ -53,6 +84,16 @@ terminal it also opens the browser. Several recordings are merged.`,
 		return errors.Join(err, web.Serve(ctx, l, p, a.console, o))
 	}
 	return cmd
+}
+
+// readProfile runs j. If only some of its inputs fail, it returns both a profile
+// and an error.
+func readProfile(ctx context.Context, j *job.Job, o *export.PprofOptions) (p *profile.Profile, err error) {
+	err = j.Run(ctx, func(src symbolize.Source) (err error) {
+		p, err = export.Pprof(src, o)
+		return err
+	})
+	return p, err
 }
 
 // untilInterrupted returns ctx, or if an interrupt has already ended it and with

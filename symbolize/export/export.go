@@ -19,3 +19,11 @@
 // folded stacks count "cpu_core/cycles/" and "cpu_atom/cycles/" as one event,
 // "cycles".
 package export
+
+// orIgnore returns warn, or if that is nil a function that does nothing.
+func orIgnore(warn func(error)) func(error) {
+	if warn == nil {
+		return func(error) {}
+	}
+	return warn
+}

@@ -14,6 +14,9 @@ type FoldedOptions struct {
 
 	NoInline bool // leave inlined calls out
 	Period   bool // sum the samples' periods instead of counting the samples
+	// Warn, if not nil, is told when periods are so uneven that the counts put
+	// some share of the flame graph off by 5 percentage points or more.
+	Warn func(error)
 }
 
 // Folded writes a line for each distinct stack of src, as flame graph tools
@@ -21,8 +24,9 @@ type FoldedOptions struct {
 //
 //	comm;root;...;leaf COUNT
 //
-// A frame without a name shows its file, as in "[libc.so.6]". A semicolon
-// inside a name becomes a colon.
+// A frame without a name shows its file and, if that is known, the link-time
+// address of its function, as in "[git+0x2ab160]" or "[libc.so.6]". A semicolon
+// inside a name becomes a colon. Waits are always weighed by their nanoseconds.
 //
 // The counts are of one event: the first in the recording that has samples and
 // is not a dummy. For another, wrap src in a filter.
@@ -30,5 +34,5 @@ func Folded(w io.Writer, src symbolize.Source, o *FoldedOptions) error {
 	if o == nil {
 		o = new(FoldedOptions)
 	}
-	return folded.Write(w, relay.Batches(src), folded.Options{NoInline: o.NoInline, Period: o.Period})
+	return folded.Write(w, relay.Batches(src), folded.Options{NoInline: o.NoInline, Period: o.Period, Warn: orIgnore(o.Warn)})
 }

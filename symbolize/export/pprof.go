@@ -32,6 +32,13 @@ type PprofOptions struct {
 	Labels func(*symbolize.Sample) []symbolize.Label
 	// Values become sample types of their own, after those of the events.
 	Values []symbolize.Value
+
+	// Fields names fields of tracepoints, which become labels in the Standard
+	// flavor, even with NoLabels. Integers are numbers, and all else is text. A
+	// field with the name of another label gets a prefix, as in "field:pid".
+	Fields []string
+	// Warn, if not nil, is told why the profile is not quite what was asked for.
+	Warn func(error)
 }
 
 // A Flavor says whom a profile is for. More flavors may be added.
@@ -42,7 +49,10 @@ const (
 	// Standard has two sample types for each event: NAME_sample, a count, and
 	// NAME_event, the sum of the periods. The default is the latter of the first
 	// event that has samples. Samples have the labels pid, tid and comm, and
-	// those of an Arm SPE trace one more for each detail.
+	// those of an Arm SPE trace one more for each detail. A wait has the label
+	// wait, which is "slept" or "preempted", and a sample whose control group was
+	// recorded has cgroup. A frame without a name has a function with no system
+	// name, which is called as in [Folded].
 	//
 	// A profile's size is its samples times its sample types. If that would pass
 	// 2²⁵ and there are over 64 events, those with no samples are left out, and
@@ -105,8 +115,13 @@ func gather(src symbolize.Source, o *PprofOptions) (*pprof.Profile, error) {
 	if o.Flavor < Standard || o.Flavor > PerfToProfile {
 		return nil, errors.New("export: unknown flavor of profile")
 	}
+	fields := o.Fields
+	if o.Flavor != Standard {
+		fields = nil
+	}
 	return pprof.Gather(relay.Batches(src), pprof.Options{
 		NoInline: o.NoInline, NoLabels: o.NoLabels || o.Flavor != Standard,
+		Fields: fields, Warn: orIgnore(o.Warn),
 		PGO: o.Flavor == PGO, PerfToProfile: o.Flavor == PerfToProfile,
 		Hooks: relay.Hooks{Labels: o.Labels, Values: o.Values},
 	})

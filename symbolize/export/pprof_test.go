@@ -48,13 +48,15 @@ func TestPprof(t *testing.T) {
 		{ID: 2, Name: "hash", SystemName: "_Z4hashv", Filename: "hash.h", StartLine: 2},
 		{ID: 3, Name: "lookup", SystemName: "lookup", Filename: "main.c", StartLine: 20},
 		{ID: 4, Name: "main", SystemName: "main", Filename: "main.c", StartLine: 5},
+		{ID: 5, Name: "[libz.so.1]"},
+		{ID: 6, Name: "[unknown]"},
 	}
 	loc := []*profile.Location{
 		{ID: 1, Mapping: kernel, Address: 0xffffffff81000104, Line: []profile.Line{{Function: fn[0]}}},
 		{ID: 2, Mapping: app, Address: 0x55210, Line: []profile.Line{{Function: fn[1], Line: 3, Column: 7}, {Function: fn[2], Line: 22}}},
 		{ID: 3, Mapping: app, Address: 0x55124, Line: []profile.Line{{Function: fn[3], Line: 9}}},
-		{ID: 4, Mapping: lib, Address: 0x7f010},
-		{ID: 5, Address: 0xf},
+		{ID: 4, Mapping: lib, Address: 0x7f010, Line: []profile.Line{{Function: fn[4]}}},
+		{ID: 5, Address: 0xf, Line: []profile.Line{{Function: fn[5]}}},
 	}
 	want := &profile.Profile{
 		SampleType:        []*profile.ValueType{{Type: "cpu-clock_sample", Unit: "count"}, {Type: "cpu-clock_event", Unit: "nanoseconds"}},

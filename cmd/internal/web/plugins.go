@@ -23,19 +23,31 @@ func (f flags) String(name, value, _ string) *string {
 	return &value
 }
 
+func (f flags) StringList(name, _, _ string) *[]*string {
+	if v, ok := f[name]; ok {
+		return &[]*string{&v}
+	}
+	return new([]*string)
+}
+
 func (flags) Bool(_ string, value bool, _ string) *bool          { return &value }
 func (flags) Int(_ string, value int, _ string) *int             { return &value }
 func (flags) Float64(_ string, value float64, _ string) *float64 { return &value }
-func (flags) StringList(_, _, _ string) *[]*string               { return new([]*string) }
 func (flags) ExtraUsage() string                                 { return "" }
 func (flags) AddExtraUsage(string)                               {}
-func (flags) Parse(func()) []string                              { return []string{"recording"} }
+func (flags) Parse(func()) []string                              { return []string{mainSource} }
 
-// finished hands pprof a profile that needs no more work.
-type finished struct{ p *profile.Profile }
+// The names by which pprof asks for the profiles.
+const (
+	mainSource = "recording"
+	baseSource = "base"
+)
 
-func (f finished) Fetch(string, time.Duration, time.Duration) (*profile.Profile, string, error) {
-	return f.p, "", nil // given a source, pprof would save a copy in the user's home
+// finished hands pprof profiles that need no more work.
+type finished map[string]*profile.Profile
+
+func (f finished) Fetch(name string, _, _ time.Duration) (*profile.Profile, string, error) {
+	return f[name], "", nil // given a source, pprof would save a copy in the user's home
 }
 
 func (finished) Symbolize(string, driver.MappingSources, *profile.Profile) error { return nil }
@@ -58,9 +70,14 @@ func (noBinaries) Disasm(string, uint64, uint64, bool) ([]driver.Inst, error) {
 type ui struct {
 	console *console.Console
 	browser bool
+	offline bool // there is no address to announce
 }
 
-func (u ui) Print(args ...any) { u.console.Announcef("%s", fmt.Sprint(args...)) }
+func (u ui) Print(args ...any) {
+	if !u.offline {
+		u.console.Announcef("%s", fmt.Sprint(args...))
+	}
+}
 
 func (u ui) PrintErr(args ...any) {
 	for line := range strings.Lines(fmt.Sprint(args...)) {

@@ -4,8 +4,8 @@ package folded
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"io"
-	"path"
 	"slices"
 	"strings"
 
@@ -20,8 +20,9 @@ import (
 
 // Options configure [Write].
 type Options struct {
-	NoInline bool // leave inlined calls out
-	Period   bool // sum the samples' periods instead of counting the samples
+	NoInline bool        // leave inlined calls out
+	Period   bool        // sum the samples' periods instead of counting the samples
+	Warn     func(error) // not nil
 }
 
 // Write reads all of src, and writes the stacks of its default event.
@@ -34,7 +35,26 @@ func Write(w io.Writer, src batch.Source, o Options) error {
 	if len(f.stacks) == 0 {
 		return nil
 	}
-	return f.write(w, &f.stacks[f.events.Order(src.Info())[0]])
+	n := f.events.Order(src.Info())[0]
+	event := f.events.First[n]
+	f.Period = f.Period || events.IsWait(event)
+	skew, err := f.write(w, &f.stacks[n], f.totals[n])
+	if err == nil && !f.Period && skew >= maxSkew {
+		o.Warn(fmt.Errorf("the periods of %s are uneven, so these counts of samples put shares off by up to %.0f percentage points; "+
+			"weigh them with FoldedOptions.Period", events.Name(event), 100*skew))
+	}
+	return err
+}
+
+// maxSkew is by how much a share of the samples may differ from that of the
+// periods before the counts mislead.
+const maxSkew = 0.05
+
+type weight struct{ count, period uint64 }
+
+func (w *weight) add(period uint64) {
+	w.count++
+	w.period += period
 }
 
 // A folder counts stacks. It spells a stack as the numbers of its names, root
@@ -42,7 +62,8 @@ func Write(w io.Writer, src batch.Source, o Options) error {
 type folder struct {
 	Options
 	events events.Table
-	stacks []keyset.Set[uint64] // by event
+	stacks []keyset.Set[weight] // by event
+	totals []weight             // likewise
 	names  keyset.Set[struct{}]
 	frames textcache.Cache
 
@@ -65,14 +86,11 @@ func (f *folder) add(b *batch.Batch) error {
 		}
 		event := f.events.Number(b.Events[row.Event])
 		if event == len(f.stacks) {
-			f.stacks = append(f.stacks, keyset.Set[uint64]{})
+			f.stacks, f.totals = append(f.stacks, keyset.Set[weight]{}), append(f.totals, weight{})
 		}
-		_, count := f.stacks[event].Add(key)
-		if f.Period || events.IsWait(b.Events[row.Event]) {
-			*count += row.Period
-		} else {
-			*count++
-		}
+		_, w := f.stacks[event].Add(key)
+		w.add(row.Period)
+		f.totals[event].add(row.Period)
 	}
 	f.key = key
 	return nil
@@ -82,25 +100,13 @@ func (f *folder) appendFrame(b []byte, t *batch.Table, frame batch.Frame) []byte
 	if frame.Symbol != nil {
 		b = f.appendName(b, &f.bySymbol[frame.SymbolID], frame.Symbol.Name)
 	} else {
-		b = f.appendName(b, new(uint32), fileLabel(&frame))
+		b = f.appendName(b, new(uint32), frames.Label(&frame))
 	}
 	inlined, _ := frames.Split(t, &frame, f.NoInline)
 	for _, l := range slices.Backward(inlined) {
 		b = f.appendName(b, &f.byFunc[l.Func], t.Funcs[l.Func].Name)
 	}
 	return b
-}
-
-// fileLabel returns what a frame without a name shows.
-func fileLabel(frame *batch.Frame) string {
-	if frame.Map == nil || frame.Map.DSO.Path == "" {
-		return frames.Unknown
-	}
-	name := path.Base(frames.File(frame))
-	if strings.HasPrefix(name, "[") {
-		return name
-	}
-	return "[" + name + "]"
 }
 
 // appendName appends the number of a name, and keeps it in memo for next time.

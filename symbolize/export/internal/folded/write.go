@@ -28,22 +28,25 @@ func (f *folder) sortNames() (names [][]byte, rank []uint32) {
 	return names, rank
 }
 
-// A line is a stack, spelled as in [folder], and its count.
+// A line is a stack, spelled as in [folder], and its weight.
 type line struct {
-	key   []byte
-	count uint64
+	key []byte
+	*weight
 }
 
 func compareLines(a, b line) int { return bytes.Compare(a.key, b.key) }
 
 // write renumbers the stacks in place, so that they sort as bytes.
-func (f *folder) write(w io.Writer, stacks *keyset.Set[uint64]) error {
+//
+// Each box of a flame graph is a run of the sorted lines. The skew is the most by
+// which any run's share of the samples differs from its share of the periods.
+func (f *folder) write(w io.Writer, stacks *keyset.Set[weight], total weight) (skew float64, err error) {
 	names, rank := f.sortNames()
 	sorted := func(from, to int) []line {
 		lines := make([]line, 0, to-from)
 		for n := from; n < to; n++ {
-			key, count := stacks.At(n)
-			lines = append(lines, line{key, *count})
+			key, weight := stacks.At(n)
+			lines = append(lines, line{key, weight})
 			for ; len(key) > 0; key = key[4:] {
 				binary.BigEndian.PutUint32(key, rank[binary.BigEndian.Uint32(key)])
 			}
@@ -59,6 +62,7 @@ func (f *folder) write(w io.Writer, stacks *keyset.Set[uint64]) error {
 	wg.Wait()
 
 	out := writer{Buffer: buffer.New(w), names: names}
+	var drift, low, high float64
 	for n := 0; len(a)+len(b) > 0 && out.Err() == nil; n++ {
 		if n%touchGroup == 0 {
 			out.touch(a)
@@ -67,10 +71,19 @@ func (f *folder) write(w io.Writer, stacks *keyset.Set[uint64]) error {
 		if len(a) == 0 || len(b) > 0 && compareLines(b[0], a[0]) < 0 {
 			a, b = b, a
 		}
-		out.write(a[0])
+		l := a[0]
 		a = a[1:]
+		if f.Period {
+			out.write(l.key, l.period)
+			continue
+		}
+		out.write(l.key, l.count)
+		if total.period > 0 {
+			drift += float64(l.count)/float64(total.count) - float64(l.period)/float64(total.period)
+			low, high = min(low, drift), max(high, drift)
+		}
 	}
-	return out.Flush()
+	return high - low, out.Flush()
 }
 
 // A writer writes sorted lines. Each starts much as the one before it, so
@@ -92,18 +105,18 @@ const touchGroup = 32
 func (w *writer) touch(lines []line) {
 	var sum byte
 	for _, l := range lines[:min(len(lines), touchGroup)] {
-		sum += l.key[0] + l.key[len(l.key)-1]
+		sum += l.key[0] + l.key[len(l.key)-1] + byte(l.count)
 	}
 	w.touched = sum
 }
 
-func (w *writer) write(l line) {
+func (w *writer) write(key []byte, count uint64) {
 	kept, end := 0, 0
-	for kept < min(len(w.ends), len(l.key)/4) && [4]byte(l.key[4*kept:]) == [4]byte(w.key[4*kept:]) {
+	for kept < min(len(w.ends), len(key)/4) && [4]byte(key[4*kept:]) == [4]byte(w.key[4*kept:]) {
 		kept, end = kept+1, w.ends[kept]
 	}
-	w.key, w.text, w.ends = l.key, w.text[:end], w.ends[:kept]
-	rest := l.key[4*kept:]
+	w.key, w.text, w.ends = key, w.text[:end], w.ends[:kept]
+	rest := key[4*kept:]
 	for ; len(rest) > 0 && len(w.text) < buffer.Size; rest = rest[4:] {
 		w.text = append(append(w.text, w.names[binary.BigEndian.Uint32(rest)]...), ';')
 		w.ends = append(w.ends, len(w.text))
@@ -115,5 +128,5 @@ func (w *writer) write(l line) {
 		w.B = append(append(w.B, w.names[binary.BigEndian.Uint32(rest)]...), ';')
 	}
 	w.B[len(w.B)-1] = ' '
-	w.B = append(strconv.AppendUint(w.B, l.count, 10), '\n')
+	w.B = append(strconv.AppendUint(w.B, count, 10), '\n')
 }

@@ -14,6 +14,7 @@ import (
 type codeTables struct {
 	noInline  bool
 	lineNames bool // name a function as its debug information does
+	onlyNames bool // give a frame without a name no function
 
 	strings     []string
 	stringIndex map[string]uint64
@@ -35,8 +36,8 @@ type codeTables struct {
 	locationBuf, functionBuf []byte
 }
 
-func (c *codeTables) init(noInline, lineNames bool) {
-	c.noInline, c.lineNames = noInline, lineNames
+func (c *codeTables) init(o Options) {
+	c.noInline, c.lineNames, c.onlyNames = o.NoInline, o.PGO, o.PGO || o.PerfToProfile
 	c.strings, c.stringIndex = []string{""}, map[string]uint64{"": 0}
 	c.mappingIDs, c.unnamed = make(map[mappingKey]uint32), make(map[uint32]bool)
 }
@@ -73,6 +74,10 @@ func (c *codeTables) location(rows *batch.Batch, id batch.FrameID) uint32 {
 			b = appendLine(b, c.inlinedFunction(rows, l), l.Line, int(l.Column))
 		}
 		b = appendLine(b, c.enclosingFunction(rows, &f, outer), outer.Line, outer.Column)
+	} else if !c.onlyNames {
+		// pprof's flame graph skips a location that has no function. The lack of
+		// a system name shows that this is no symbol.
+		b = appendLine(b, c.function(objfile.Line{Func: frames.Label(&f)}), 0, 0)
 	}
 	c.locationBuf = b
 	location := c.addLocation(b, in.id)

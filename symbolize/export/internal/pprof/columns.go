@@ -2,6 +2,7 @@ package pprof
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math"
 	"slices"
 
@@ -92,6 +93,8 @@ func (p *Profile) layout() *layout {
 		l.places[n] = l.addColumns(p.events.Name(e), unit, n)
 	}
 	if len(rest) > 0 {
+		p.opts.Warn(fmt.Errorf("pprof could not load sample types for so many events; the last %d share other_sample and other_event, "+
+			"and have the label event", len(rest)))
 		shared := l.addColumns("other", "count", others)
 		for _, n := range rest {
 			l.places[n] = shared

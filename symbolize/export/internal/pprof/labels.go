@@ -3,6 +3,7 @@ package pprof
 import (
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/perfdata/tracepoint"
 	"github.com/perfsym/perfsym/symbolize/export/internal/spe"
 )
 
@@ -28,35 +29,64 @@ func (p *Profile) appendIDLabel(b []byte, name string, id int) []byte {
 	if id < 0 {
 		return b
 	}
+	return p.appendNumberLabel(b, name, int64(id))
+}
+
+func (p *Profile) appendNumberLabel(b []byte, name string, n int64) []byte {
 	key := p.code.str(name)
-	if id == 0 {
+	if n == 0 {
 		// pprof drops a zero that has no unit. The key is the unit it assumes.
 		return appendMessage(b, sampleLabel, field{labelKey, key}, field{labelUnit, key})
 	}
-	return appendMessage(b, sampleLabel, field{labelKey, key}, field{labelNum, uint64(id)})
+	return appendMessage(b, sampleLabel, field{labelKey, key}, field{labelNum, uint64(n)})
+}
+
+// details returns what the labels need of each sample.
+func (o *Options) details() (want batch.Details) {
+	if !o.NoLabels {
+		want |= batch.Cgroup
+	}
+	if len(o.Fields) > 0 {
+		want |= batch.Raw
+	}
+	return want
 }
 
 // withDetail returns the number of the labels that are those numbered n and
-// those of d.
-func (p *Profile) withDetail(n int, d batch.Detail) int {
-	s := d.SPE
-	if s == nil {
-		return n
-	}
+// those of row itself.
+func (p *Profile) withDetail(n int, rows *batch.Batch, row *batch.Row, fields []*tracepoint.Field) int {
+	d := rows.Detail(row)
 	own, _ := p.labels.At(n)
 	b := append(p.scratch[:0], own...)
-	for _, f := range spe.Fields {
-		if s.Has&f.Has == 0 {
-			continue
+	if !p.opts.NoLabels {
+		if row.Wait != 0 {
+			b = p.appendTextLabel(b, "wait", row.Wait.String())
 		}
-		key := field{labelKey, p.code.str(f.Name)}
-		if f.Text != nil {
-			b = appendMessage(b, sampleLabel, key, field{labelStr, p.code.str(f.Text(s))})
-		} else {
-			b = appendMessage(b, sampleLabel, key, field{labelNum, uint64(f.Cycles(s))}, field{labelUnit, p.code.str("cycles")})
+		if d.Cgroup != "" {
+			b = p.appendTextLabel(b, "cgroup", d.Cgroup)
 		}
+		if d.SPE != nil {
+			b = p.appendSPELabels(b, d.SPE)
+		}
+	}
+	for _, f := range fields {
+		b = p.appendFieldLabel(b, f, d.Raw)
 	}
 	p.scratch = b
 	n, _ = p.labels.Add(b)
 	return n
+}
+
+func (p *Profile) appendSPELabels(b []byte, s *batch.SPE) []byte {
+	for _, f := range spe.Fields {
+		switch {
+		case s.Has&f.Has == 0:
+		case f.Text != nil:
+			b = p.appendTextLabel(b, f.Name, f.Text(s))
+		default:
+			b = appendMessage(b, sampleLabel,
+				field{labelKey, p.code.str(f.Name)}, field{labelNum, uint64(f.Cycles(s))}, field{labelUnit, p.code.str("cycles")})
+		}
+	}
+	return b
 }

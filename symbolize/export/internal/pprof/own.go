@@ -13,7 +13,7 @@ import (
 // goroutine, so with them all the work does.
 func (p *Profile) read(src batch.Source) error {
 	if p.opts.Hooks.Empty() {
-		return relay.Run(src, relay.Sink{Use: p.add})
+		return relay.Run(src, relay.Sink{Want: p.opts.details(), Use: p.add})
 	}
 	var taken []string
 	if !p.opts.NoLabels {

@@ -11,6 +11,7 @@ import (
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/perfdata/tracepoint"
 	"github.com/perfsym/perfsym/symbolize/export/internal/keyset"
 )
 
@@ -19,6 +20,9 @@ type Options struct {
 	NoInline bool // leave inlined calls out
 	NoLabels bool // let all threads share their samples
 	Hooks    relay.Hooks
+	// Fields names the fields of tracepoints that become labels.
+	Fields []string
+	Warn   func(error) // not nil
 
 	// At most one of these is set. Package export describes the flavors.
 	PGO, PerfToProfile bool
@@ -53,6 +57,7 @@ type weight struct{ count, period uint64 }
 type event struct {
 	number int // in Profile.events
 	span   *timeSpan
+	fields []*tracepoint.Field // those that become labels
 }
 
 type timeSpan struct{ first, last uint64 }
@@ -68,11 +73,12 @@ func (s *timeSpan) add(time uint64) {
 func Gather(src batch.Source, o Options) (*Profile, error) {
 	p := &Profile{opts: o, spans: make(map[*perfdata.Event]*timeSpan)}
 	p.events.Apart = o.PerfToProfile
-	p.code.init(o.NoInline, o.PGO)
+	p.code.init(o)
 	if err := p.read(src); err != nil {
 		return nil, err
 	}
 	p.info = src.Info()
+	p.checkFields()
 	if o.PGO && !p.code.hasStartLine {
 		return nil, errors.New("export: no sampled function has a start line, which PGO needs: " +
 			"the profiled Go binary must be at hand, and lines must be read")
@@ -98,8 +104,8 @@ func (p *Profile) add(b *batch.Batch) error {
 			byThread[row.Thread] = p.labelsOf(b.Threads[row.Thread]) + 1
 		}
 		labels := byThread[row.Thread] - 1
-		if row.HasDetail() && !p.opts.NoLabels {
-			labels = p.withDetail(labels, b.Detail(row))
+		if row.HasDetail() || row.Wait != 0 {
+			labels = p.withDetail(labels, b, row, e.fields)
 		}
 		if len(p.tags.Labels) > 0 {
 			labels = p.withOwn(labels, p.tags.Labels)
@@ -131,7 +137,7 @@ func (p *Profile) event(e *perfdata.Event) event {
 	if p.spans[e] == nil {
 		p.spans[e] = new(timeSpan)
 	}
-	return event{p.events.Number(e), p.spans[e]}
+	return event{p.events.Number(e), p.spans[e], p.opts.fieldsOf(e)}
 }
 
 // startKey returns the key of a sample, up to its locations.
