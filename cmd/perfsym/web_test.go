@@ -85,9 +85,10 @@ func TestWebDrawsAFlameGraph(t *testing.T) {
 	// The boxes exist only once the page's script has run.
 	widths := make(map[string]float64)
 	for _, m := range regexp.MustCompile(`<div class="boxbg[^>]*width: ([\d.]+)px[^>]*>(?:<div[^>]*>)+(\w+)<`).FindAllStringSubmatch(page, -1) {
-		widths[m[2]], _ = strconv.ParseFloat(m[1], 64)
+		width, _ := strconv.ParseFloat(m[1], 64)
+		widths[m[2]] += width
 	}
-	for name, share := range map[string]float64{"main": 1, "parse": 0.8, "lex": 0.6, "emit": 0.2} {
+	for name, share := range map[string]float64{"cc": 0.6, "ld": 0.4, "main": 1, "parse": 0.8, "lex": 0.6, "emit": 0.2} {
 		if got := widths[name] / widths["root"]; !(math.Abs(got-share) < 0.02) {
 			t.Errorf("%s has %.2f of the graph's width, want %.2f; the boxes are %v", name, got, share, widths)
 		}
