@@ -67,7 +67,7 @@ var aboveSymbolize = []string{"internal/relay", "internal/fixture/samples"}
 
 // formats lists the packages of export that each write one format. No other
 // package below export may depend on one.
-var formats = []string{"script", "json", "folded", "pprof"}
+var formats = []string{"script", "json", "folded", "pprof", "timeline"}
 
 func isPublic(pkg string) bool {
 	top, _, _ := strings.Cut(pkg, "/")

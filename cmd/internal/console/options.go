@@ -5,6 +5,7 @@ import "strings"
 // optionsAsFlags rewrites the library's advice, which names its options, for the
 // user of a command. Each starts with a space, as a symbol's name would not.
 var optionsAsFlags = strings.NewReplacer(
+	" FoldedOptions.Period", " --period",
 	" Options.DebugDirs", " --debug-dir DIR",
 	" Options.Finder", " --debuginfod",
 	" Options.JITDirs", " --jit-dir DIR",
