@@ -40,6 +40,7 @@ type pipeline struct {
 	counters stream.Counters
 	latest   named
 	waiting  waiting
+	cutting  cutting
 	details  details
 	traced   bool                  // some sample came from a trace
 	onRecord func(perfdata.Record) // may be nil
@@ -115,7 +116,9 @@ func (p *pipeline) close() {
 }
 
 // Info implements [batch.Source].
-func (p *pipeline) Info() *perfdata.Info { return p.waiting.describe(p.data.Info()) }
+func (p *pipeline) Info() *perfdata.Info {
+	return p.cutting.describe(p.waiting.describe(p.data.Info()))
+}
 
 // Lost implements [batch.Source].
 func (p *pipeline) Lost() int64 { return p.stream.Lost() }
@@ -142,7 +145,9 @@ func (p *pipeline) Read(b *batch.Batch, n int) error {
 func (p *pipeline) step(b *batch.Batch) {
 	rec, err := p.read()
 	if err != nil {
-		if !p.endWaits(err) {
+		if errors.Is(err, stream.ErrCut) {
+			p.err = io.EOF
+		} else if !p.endWaits(err) {
 			p.err = p.finish(err)
 		}
 		return

@@ -8,7 +8,7 @@ import (
 )
 
 // A Source is a stream of samples in time order. [Reader] is one; wrap it to
-// filter samples or to cut them into windows. A wrapper should embed a Source
+// filter samples. A wrapper should embed a Source
 // and not a *Reader, whose All method would bypass the wrapper's Next.
 type Source interface {
 	// Info describes the recording. A pipe may tell more as it is read.

@@ -22,6 +22,10 @@ func toRows(src Source) batch.Source {
 	switch src := src.(type) {
 	case *Reader:
 		return &src.samples
+	case *Window:
+		if src.r != nil {
+			return windowRows{&src.r.samples}
+		}
 	case *rowSource:
 		return src.rows
 	}

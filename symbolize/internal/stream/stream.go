@@ -51,16 +51,12 @@ func (r *Records) Next() (rec perfdata.Record, err error) {
 	} else {
 		rec, err = r.input.Next()
 	}
-	switch rec := rec.(type) {
-	case *perfdata.Sample:
-		if r.deferred == nil && r.input.Callers && IsDeferred(rec) {
-			r.deferred = newDeferredSource(rec, &r.input, r.input.Live)
-			return r.deferred.Next()
-		}
-	case *perfdata.Lost:
-		r.lost.records += rec.Count
-	case *perfdata.LostSamples:
-		r.lost.addSamples(rec)
+	switch s, ok := rec.(*perfdata.Sample); {
+	case !ok:
+		r.lost.add(rec)
+	case r.deferred == nil && r.input.Callers && IsDeferred(s):
+		r.deferred = newDeferredSource(s, &r.input, r.input.Live)
+		return r.deferred.Next()
 	}
 	return rec, err
 }
@@ -70,13 +66,24 @@ func (r *Records) Close() { r.input.store.close() }
 
 // Lost returns how many samples and other records the kernel dropped, by the
 // records given out so far.
-func (r *Records) Lost() int64 { return int64(max(r.lost.records, r.lost.summed) + r.lost.samples) }
+func (r *Records) Lost() int64 { return r.lost.total() }
 
 // losses counts what the kernel dropped.
 type losses struct {
 	records uint64 // for want of room in the ring
 	summed  uint64 // the same losses again, as perf sums them up at the end
 	samples uint64 // by the sampling hardware
+}
+
+func (l *losses) total() int64 { return int64(max(l.records, l.summed) + l.samples) }
+
+func (l *losses) add(rec perfdata.Record) {
+	switch rec := rec.(type) {
+	case *perfdata.Lost:
+		l.records += rec.Count
+	case *perfdata.LostSamples:
+		l.addSamples(rec)
+	}
 }
 
 func (l *losses) addSamples(rec *perfdata.LostSamples) {
