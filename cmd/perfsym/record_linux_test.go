@@ -24,9 +24,10 @@ import (
 )
 
 // recordingDir returns a new directory, in which the test can record, and the
-// path of perf.data in it.
+// path of perf.data in it. It gives the test a build-ID cache of its own.
 func recordingDir(t *testing.T) (dir, data string) {
 	testenv.PerfEvents(t)
+	t.Setenv("PERF_BUILDID_DIR", t.TempDir())
 	dir = t.TempDir()
 	return dir, filepath.Join(dir, "perf.data")
 }
@@ -235,7 +236,7 @@ func TestRecordKeepsTheOldOutput(t *testing.T) {
 
 func TestRecordEndsTheCommandIfItCannotWrite(t *testing.T) {
 	testenv.PerfEvents(t)
-	got := execute(t.Context(), nil, "record", "-qo", "/dev/full", "sleep", "600")
+	got := execute(t.Context(), nil, "record", "-Nqo", "/dev/full", "sleep", "600")
 	if got.status != 1 || strings.Count(got.stderr, "no space left") != 1 {
 		t.Errorf("got %+v", got)
 	}

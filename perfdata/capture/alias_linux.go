@@ -18,10 +18,13 @@ type aliases struct {
 	record []byte
 }
 
-// init shortens the events' lists of IDs, if it must. A lone event's records
-// have no ID.
+// init shortens the events' lists of IDs, if it must and can. A lone event needs
+// no list, and the counts in samples need their own IDs.
 func (a *aliases) init(events []*perfdata.Event) {
 	if len(events) == 1 || !slices.ContainsFunc(events, func(e *perfdata.Event) bool { return len(e.IDs) > maxIDs }) {
+		return
+	}
+	if slices.ContainsFunc(events, func(e *perfdata.Event) bool { return e.Attr.SampleType&perfdata.SampleRead != 0 }) {
 		return
 	}
 	a.first = make(map[uint64]uint64)
@@ -35,16 +38,13 @@ func (a *aliases) init(events []*perfdata.Event) {
 
 // apply returns a record of the kernel with an ID that the stream lists. The
 // result is valid until the next call.
-func (a *aliases) apply(record []byte) []byte {
+func (a *aliases) apply(l layout, record []byte) []byte {
 	if a.first == nil {
 		return record
 	}
 	order := binary.NativeEndian
 	a.record = append(a.record[:0], record...)
-	id := a.record[len(record)-2*8:] // a trailer ends with the ID and the CPU
-	if perfdata.Type(order.Uint32(record)) == perfdata.TypeSample {
-		id = a.record[recordHeaderSize+3*8:] // after the IP, the thread and the time
-	}
+	id := l.fromID(a.record)
 	order.PutUint64(id, a.first[order.Uint64(id)])
 	return a.record
 }

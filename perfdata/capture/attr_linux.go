@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"runtime"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -24,16 +22,19 @@ var unwindRegs = map[string]uint64{
 	"riscv64": 1<<32 - 1,
 }
 
-// launches reports whether the command is the target, and not just a timer.
-func (o *Options) launches() bool { return len(o.PIDs) == 0 && !o.cpuWide() }
+// inherits reports whether new threads and children are sampled.
+func (o *Options) inherits() bool { return !o.NoInherit && len(o.TIDs) == 0 }
 
-// attr returns what to ask of the kernel. With several events, records must
-// carry an ID.
-func (v *variant) attr(o *Options, several bool) perfdata.Attr {
+// mapsData reports whether mappings that cannot run are recorded. perf's
+// unwinders read them.
+func (o *Options) mapsData() bool { return o.CallGraph == DWARF || o.Fields&perfdata.SampleAddr != 0 }
+
+// attr returns what to ask of the kernel.
+func (v *variant) attr(o *Options, l layout) perfdata.Attr {
 	a := perfdata.Attr{
 		Type: v.pmu, Config: v.config[0], Config1: v.config[1], Config2: v.config[2],
 		SamplePeriod: v.period,
-		SampleType:   perfdata.SampleIP | perfdata.SampleTID | perfdata.SampleTime | perfdata.SampleCPU,
+		SampleType:   perfdata.SampleIP | perfdata.SampleTID | perfdata.SampleTime | perfdata.SampleCPU | o.Fields,
 		ReadFormat:   perfdata.FormatID,
 		Flags:        perfdata.AttrDisabled | perfdata.AttrSampleIDAll,
 		PreciseIP:    uint8(v.precise),
@@ -45,8 +46,10 @@ func (v *variant) attr(o *Options, several bool) perfdata.Attr {
 	}
 	has := func(x extras) bool { return v.extras&x != 0 }
 
-	set(perfdata.AttrInherit, !o.cpuWide())
-	set(perfdata.AttrEnableOnExec, o.launches())
+	// A command gets its events only by inheriting them.
+	set(perfdata.AttrInherit, o.launches() || o.attaches() && (o.inherits() || v.background))
+	set(perfdata.AttrEnableOnExec, o.launches() && (o.Delay == 0 || v.background))
+	set(perfdata.AttrContextSwitch, v.switches)
 	set(perfdata.AttrPinned, v.pinned)
 	set(perfdata.AttrExcludeIdle, v.noIdle)
 	if !v.anyLevel() {
@@ -60,7 +63,7 @@ func (v *variant) attr(o *Options, several bool) perfdata.Attr {
 	}
 	if v.tracks {
 		set(perfdata.AttrMmap|perfdata.AttrComm|perfdata.AttrTask, true)
-		set(perfdata.AttrMmapData, o.CallGraph == DWARF) // perf's unwinders read data mappings
+		set(perfdata.AttrMmapData, o.mapsData())
 		set(perfdata.AttrMmap2, has(extraMmap2))
 		set(perfdata.AttrBuildID, has(extraMmap2) && has(extraBuildID))
 		set(perfdata.AttrCommExec, has(extraCommExec))
@@ -68,29 +71,46 @@ func (v *variant) attr(o *Options, several bool) perfdata.Attr {
 	}
 	if has(extraClock) {
 		a.Flags |= perfdata.AttrUseClockID
-		a.ClockID = unix.CLOCK_MONOTONIC
+		a.ClockID = clockIDs[o.Clock]
 	}
 	if has(extraLostCount) {
 		a.ReadFormat |= perfdata.FormatLost
 	}
-	if several {
+	if l.id {
 		a.SampleType |= perfdata.SampleID
 	}
-	// With SamplePeriod and a fixed period, the kernel would sample every
-	// single software event.
-	if v.period == 0 {
+	if v.period == 0 && !v.countsOnly {
 		a.Flags |= perfdata.AttrFreq
 		a.SamplePeriod = v.frequency
+	}
+	// With SamplePeriod and a fixed period, the kernel would sample every
+	// single software event. Some tracepoints count more than 1 each time.
+	if v.period == 0 || v.period == 1 && v.pmu == perfdata.EventTracepoint {
 		a.SampleType |= perfdata.SamplePeriod
 	}
+	if v.pmu == perfdata.EventTracepoint && !v.countsOnly {
+		a.SampleType |= perfdata.SampleRaw
+	}
+	if v.reads && !v.countsOnly {
+		a.SampleType |= perfdata.SampleRead
+	}
+	if v.readsGroup() {
+		a.ReadFormat |= perfdata.FormatGroup
+	}
+	if v.branches {
+		a.SampleType |= perfdata.SampleBranchStack
+		a.BranchSampleType = o.Branches
+	}
 
-	if o.CallGraph != NoCallGraph {
+	if o.CallGraph != NoCallGraph || o.OffCPU {
 		a.SampleType |= perfdata.SampleCallchain
 		// Newer kernels want privileges for their own frames, even if the
 		// event excludes them.
 		set(perfdata.AttrExcludeCallchainKernel, a.Flags&perfdata.AttrExcludeKernel != 0)
+		set(perfdata.AttrExcludeCallchainKernel, o.StackMode == perfdata.ModeUser || o.Mode == perfdata.ModeUser)
+		set(perfdata.AttrExcludeCallchainUser, o.StackMode == perfdata.ModeKernel)
 	}
-	if o.CallGraph == DWARF {
+	if o.CallGraph == DWARF && o.StackMode != perfdata.ModeKernel {
 		a.Flags |= perfdata.AttrExcludeCallchainUser
 		a.SampleType |= perfdata.SampleRegsUser | perfdata.SampleStackUser
 		a.SampleRegsUser = unwindRegs[runtime.GOARCH]
@@ -98,3 +118,6 @@ func (v *variant) attr(o *Options, several bool) perfdata.Attr {
 	}
 	return a
 }
+
+// readsGroup reports whether e is a leader whose samples carry all the counts.
+func (e *event) readsGroup() bool { return e.reads && e.group != nil && !e.member }

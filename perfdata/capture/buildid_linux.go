@@ -2,14 +2,13 @@ package capture
 
 import (
 	"encoding/binary"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -24,13 +23,14 @@ import (
 type buildIDs struct {
 	root  fs.FS
 	known map[fileKey]buildid.ID
+	paths map[string]bool // those that the header has an ID for
 }
 
+// A fileKey stands for the content of a file.
 type fileKey struct {
-	path         string
-	major, minor uint32
-	inode        uint64
-	generation   uint64
+	path          string
+	device, inode uint64
+	changed       syscall.Timespec
 }
 
 const (
@@ -41,97 +41,88 @@ const (
 // Offsets in MMAP and MMAP2 records.
 const miscAt, pidAt, addrAt, v1PathAt, fileAt, v2PathAt = 4, 8, 16, 40, 40, 72
 
-// startOfMmap decodes what the two versions of the record share.
-func startOfMmap(record []byte, pathAt int) (m perfdata.Mmap, misc uint16) {
+// decodeMmap decodes what identifies the file of an MMAP or MMAP2 record.
+func decodeMmap(record []byte) (m perfdata.Mmap) {
 	order := binary.NativeEndian
-	m.PID, m.Addr = int(order.Uint32(record[pidAt:])), order.Uint64(record[addrAt:])
-	m.Path = unix.ByteSliceToString(record[pathAt:])
-	return m, order.Uint16(record[miscAt:])
+	misc, file := order.Uint16(record[miscAt:]), record[fileAt:]
+	m.PID, m.Data = int(order.Uint32(record[pidAt:])), misc&unix.PERF_RECORD_MISC_MMAP_DATA != 0
+	m.Addr, m.Len = order.Uint64(record[addrAt:]), order.Uint64(record[addrAt+8:])
+	if typeOf(record) == perfdata.TypeMmap {
+		m.Path = unix.ByteSliceToString(record[v1PathAt:])
+		return m
+	}
+	m.Path = unix.ByteSliceToString(record[v2PathAt:])
+	if misc&unix.PERF_RECORD_MISC_MMAP_BUILD_ID != 0 {
+		m.BuildID = buildid.ID(file[4:][:min(file[0], maxBuildID)])
+	} else {
+		m.Inode, m.InodeGeneration = order.Uint64(file[8:]), order.Uint64(file[16:])
+	}
+	return m
 }
 
-// complete returns an MMAP2 record of code with its build ID, if there is one.
-func (ids *buildIDs) complete(record []byte) []byte {
+// withBuildID returns an MMAP2 record with id in the place of its inode.
+func withBuildID(record []byte, id buildid.ID) []byte {
 	order := binary.NativeEndian
-	m, misc := startOfMmap(record, v2PathAt)
-	if misc&(unix.PERF_RECORD_MISC_MMAP_DATA|unix.PERF_RECORD_MISC_MMAP_BUILD_ID) != 0 {
-		return record
-	}
-	file := record[fileAt:]
-	m.Major, m.Minor = order.Uint32(file), order.Uint32(file[4:])
-	m.Inode, m.InodeGeneration = order.Uint64(file[8:]), order.Uint64(file[16:])
-	id := ids.find(&m)
-	if id == "" {
-		return record
-	}
 	record = slices.Clone(record) // the ring's data is read-only
-	order.PutUint16(record[miscAt:], misc|unix.PERF_RECORD_MISC_MMAP_BUILD_ID)
-	file = record[fileAt:][:4+maxBuildID]
+	order.PutUint16(record[miscAt:], order.Uint16(record[miscAt:])|unix.PERF_RECORD_MISC_MMAP_BUILD_ID)
+	file := record[fileAt:][:4+maxBuildID]
 	clear(file)
 	file[0] = byte(copy(file[4:], id))
 	return record
 }
 
-// entryFor returns the ID of the code in an MMAP record, which has no room for
-// one. It does so once for each file.
-func (ids *buildIDs) entryFor(record []byte) (entry perfdata.BuildID, ok bool) {
-	m, misc := startOfMmap(record, v1PathAt)
-	if _, seen := ids.known[fileKey{path: m.Path}]; seen || !isFile(m.Path) || misc&unix.PERF_RECORD_MISC_MMAP_DATA != 0 {
-		return entry, false
+// firstAt reports whether this is the first call for path.
+func (ids *buildIDs) firstAt(path string) bool {
+	if ids.paths == nil || len(ids.paths) == maxKnown {
+		ids.paths = make(map[string]bool)
 	}
-	entry = perfdata.BuildID{Mode: perfdata.ModeUser, PID: -1, ID: ids.find(&m), Path: m.Path}
-	return entry, entry.ID != ""
+	seen := ids.paths[path]
+	ids.paths[path] = true
+	return !seen
 }
 
-func isFile(path string) bool { return strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//") }
-
-// find returns the ID of what m maps, or "".
-func (ids *buildIDs) find(m *perfdata.Mmap) buildid.ID {
+// complete gives m, which was in place at the given time, the build ID and the
+// inode generation of its file. A reader takes that ID as proof, so none is read
+// from a file that has changed since.
+func (ids *buildIDs) complete(m *perfdata.Mmap, at time.Time) {
 	if m.Path == "[vdso]" {
 		// 32-bit and 64-bit processes have different images.
 		if addr, id := ownVDSO(); (addr>>32 == 0) == (m.Addr>>32 == 0) {
-			return id
+			m.BuildID = id
 		}
 	}
 	if !isFile(m.Path) {
-		return ""
+		return
 	}
-	key := fileKey{m.Path, m.Major, m.Minor, m.Inode, m.InodeGeneration}
+	for f := range candidates(ids.root, m) {
+		key := fileKey{path: m.Path}
+		if st := statOf(f); st != nil {
+			key.device, key.inode, key.changed = uint64(st.Dev), st.Ino, st.Ctim //nolint:unconvert // Dev has 32 bits on mips
+		}
+		unchanged := !time.Unix(key.changed.Unix()).After(at)
+		if unchanged {
+			m.BuildID, m.InodeGeneration = ids.read(key, f), generation(f)
+		}
+		f.Close()
+		if unchanged {
+			return
+		}
+	}
+}
+
+func (ids *buildIDs) read(key fileKey, f mappedFile) buildid.ID {
 	id, ok := ids.known[key]
 	if !ok {
 		if ids.known == nil || len(ids.known) == maxKnown {
 			ids.known = make(map[fileKey]buildid.ID)
 		}
-		id = ids.read(m)
+		id, _ = buildid.Read(f) // a jitdump, for one, is not ELF
+		if len(id) > maxBuildID {
+			id = ""
+		}
 		ids.known[key] = id
 	}
 	return id
-}
-
-// read looks in the process's own root first, for it may be in a container,
-// and then in ours, for it may have exited.
-func (ids *buildIDs) read(m *perfdata.Mmap) buildid.ID {
-	for _, name := range []string{fmt.Sprintf("proc/%d/root%s", m.PID, m.Path), m.Path[1:]} {
-		fi, err := fs.Stat(ids.root, name)
-		if err != nil || !fi.Mode().IsRegular() {
-			continue
-		}
-		if st, ok := fi.Sys().(*syscall.Stat_t); ok && m.Inode != 0 && st.Ino != m.Inode {
-			continue // another file has taken the name
-		}
-		f, err := ids.root.Open(name)
-		if err != nil {
-			continue
-		}
-		var id buildid.ID
-		if r, ok := f.(io.ReaderAt); ok {
-			id, _ = buildid.Read(r) // a jitdump, for one, is not ELF
-		}
-		f.Close()
-		if len(id) <= maxBuildID {
-			return id
-		}
-	}
-	return ""
 }
 
 // ownVDSO returns the address and ID of this process's vDSO, if it can.

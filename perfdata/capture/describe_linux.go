@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/binary"
@@ -10,13 +9,11 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/cpulist"
 	"github.com/perfsym/perfsym/internal/procmaps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -32,13 +29,18 @@ func (r *recorder) header(mode perfdata.Mode, pid, tid int) perfdata.RecordHeade
 func (r *recorder) writeHeader() error {
 	r.aliases.init(r.events)
 	info := r.machineInfo()
+	if err := r.describeEvents(info); err != nil {
+		return err
+	}
+	r.clock = info.Clock
 	var maps []*perfdata.Mmap
-	if slices.ContainsFunc(r.events, func(e *perfdata.Event) bool { return e.Attr.Flags&perfdata.AttrExcludeKernel == 0 }) {
+	inKernel := slices.ContainsFunc(r.events, func(e *perfdata.Event) bool { return e.Attr.Flags&perfdata.AttrExcludeKernel == 0 })
+	if inKernel {
 		maps = r.kernelMaps()
 	}
 	for _, m := range maps {
 		if m.BuildID != "" {
-			path := strings.TrimSuffix(m.Path, kernelAnchor)
+			path := m.Path[:strings.LastIndex(m.Path, "]")+1] // without the kernel's first symbol
 			info.BuildIDs = append(info.BuildIDs, perfdata.BuildID{Mode: m.Mode, PID: -1, ID: m.BuildID, Path: path})
 		}
 	}
@@ -51,7 +53,37 @@ func (r *recorder) writeHeader() error {
 			return err
 		}
 	}
+	if inKernel {
+		return r.describeBPF()
+	}
 	return nil
+}
+
+// describeEvents adds the groups, the formats of tracepoints, and the mark by
+// which perf report knows a recording of branches.
+func (r *recorder) describeEvents(info *perfdata.Info) error {
+	var tracepoints []string
+	for i, v := range r.variants {
+		switch {
+		case v.member:
+			info.Groups[len(info.Groups)-1].Members++
+		case v.group != nil:
+			info.Groups = append(info.Groups, perfdata.Group{Name: cmp.Or(v.group.name, "{anon_group}"), Leader: i, Members: 1})
+		}
+		if v.tracepoint != "" {
+			tracepoints = append(tracepoints, v.tracepoint)
+		}
+	}
+	info.Groups = slices.DeleteFunc(info.Groups, func(g perfdata.Group) bool { return g.Members == 1 }) // perf refuses them
+	info.Features = make(map[perfdata.Feature][]byte)
+	if r.opts.Branches != 0 {
+		info.Features[perfdata.FeatureBranchStack] = []byte{}
+	}
+	var err error
+	if tracepoints != nil {
+		info.Features[perfdata.FeatureTracingData], err = tracingData(r.kernel, tracepoints)
+	}
+	return err
 }
 
 // machineInfo leaves out what it cannot learn.
@@ -71,8 +103,8 @@ func (r *recorder) machineInfo() *perfdata.Info {
 		info.CPUs = max(info.CPUs, slices.Max(cpus)+1)
 	}
 	var now unix.Timespec
-	if r.events[0].Attr.Flags&perfdata.AttrUseClockID != 0 && unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) == nil {
-		info.Clock = perfdata.Clock{ID: unix.CLOCK_MONOTONIC, Wall: uint64(time.Now().UnixNano()), Time: uint64(now.Nano())}
+	if a := &r.events[0].Attr; a.Flags&perfdata.AttrUseClockID != 0 && unix.ClockGettime(a.ClockID, &now) == nil {
+		info.Clock = perfdata.Clock{ID: a.ClockID, Wall: uint64(time.Now().UnixNano()), Time: uint64(now.Nano())}
 	}
 	entries, _ := fs.ReadDir(r.kernel, pmuDir)
 	for _, entry := range entries {
@@ -83,74 +115,14 @@ func (r *recorder) machineInfo() *perfdata.Info {
 	return info
 }
 
-// kernelAnchor is the symbol whose address tells where the kernel was loaded.
-const kernelAnchor = "_text"
-
-// kernelMaps returns the mappings of the kernel's code and of its modules.
-func (r *recorder) kernelMaps() []*perfdata.Mmap {
-	newMap := func(name string, addr, size uint64, notes string) *perfdata.Mmap {
-		b, _ := fs.ReadFile(r.kernel, notes) // without notes there is no ID
-		return &perfdata.Mmap{
-			RecordHeader: r.header(perfdata.ModeKernel, -1, 0),
-			Addr:         addr, Len: size, Path: name, BuildID: buildid.FromNotes(b, binary.NativeEndian),
-		}
-	}
-	start, end := kernelText(r.kernel)
-	if start == 0 {
-		r.drop(Feature{Name: "kernel addresses", Effect: "kernel code cannot be named; " +
-			"set the sysctls kernel.kptr_restrict to 0 and kernel.perf_event_paranoid to 1, or get CAP_SYSLOG"})
-	}
-	text := newMap("[kernel.kallsyms]"+kernelAnchor, start, end-start, "sys/kernel/notes")
-	text.PgOff = start
-	maps := []*perfdata.Mmap{text}
-
-	modules, _ := readText(r.kernel, "proc/modules") // absent if the kernel has no modules
-	for line := range strings.Lines(modules) {
-		var name, skip string
-		var size, addr uint64
-		if _, err := fmt.Sscanf(line, "%s %d %s %s %s 0x%x", &name, &size, &skip, &skip, &skip, &addr); err == nil && addr != 0 {
-			maps = append(maps, newMap("["+name+"]", addr, size, "sys/module/"+name+"/notes/.note.gnu.build-id"))
-		}
-	}
-	// A module's size includes its data, which may lie elsewhere.
-	slices.SortFunc(maps[1:], func(a, b *perfdata.Mmap) int { return cmp.Compare(a.Addr, b.Addr) })
-	for i := 1; i+1 < len(maps); i++ {
-		maps[i].Len = min(maps[i].Len, maps[i+1].Addr-maps[i].Addr)
-	}
-	return maps
-}
-
-// kernelText returns the bounds of the kernel's code, or zeros if they are
-// hidden.
-func kernelText(root fs.FS) (start, end uint64) {
-	f, err := root.Open("proc/kallsyms")
-	if err != nil {
-		return 0, 0
-	}
-	defer f.Close()
-	address := func(line []byte) uint64 {
-		hex, _, _ := bytes.Cut(line, []byte(" "))
-		addr, _ := strconv.ParseUint(string(hex), 16, 64)
-		return addr
-	}
-	for lines := bufio.NewScanner(f); lines.Scan(); {
-		switch line := lines.Bytes(); {
-		case bytes.HasSuffix(line, []byte(" "+kernelAnchor)):
-			if start = address(line); start == 0 {
-				return 0, 0
-			}
-		case bytes.HasSuffix(line, []byte(" _etext")) && start != 0:
-			return start, max(start, address(line))
-		}
-	}
-	return start, -min(start, 1) // up to the last address
-}
-
 // describeProcesses writes the threads and mappings of the running targets.
 func (r *recorder) describeProcesses() error {
 	pids := r.pids
-	if r.opts.cpuWide() {
+	switch {
+	case r.opts.cpuWide():
 		pids = listIDs(r.kernel, "proc")
+	case r.opts.inherits():
+		pids = slices.Concat(r.heirs(), pids) // which may soon be gone
 	}
 	for _, pid := range pids {
 		if err := r.describeProcess(pid); err != nil {
@@ -191,7 +163,7 @@ func (r *recorder) describeProcess(pid int) error {
 		if isDump, _ := path.Match("jit-*.dump", path.Base(m.Path)); isDump {
 			m.Exec = true
 		}
-		if m.Exec || r.opts.CallGraph == DWARF {
+		if m.Exec || r.opts.mapsData() {
 			if err := r.out.Write(r.mmapRecord(pid, m)); err != nil {
 				return err
 			}
@@ -217,7 +189,10 @@ func (r *recorder) mmapRecord(pid int, m procmaps.Mapping) *perfdata.Mmap {
 	}
 	if m.Exec {
 		rec.Prot |= unix.PROT_EXEC
-		rec.BuildID = r.ids.find(rec)
+		r.ids.complete(rec, time.Now())
+	}
+	if r.keeper != nil {
+		r.keeper.noteMapping(rec)
 	}
 	return rec
 }

@@ -18,88 +18,71 @@ type event struct {
 	config [3]uint64 // config, config1 and config2
 	cpus   []int     // the only CPUs that its PMU serves; nil for all
 
+	tracepoint string // its directory in tracefs
+	filter     string
+
 	period, frequency uint64 // override the Options
-	tracks            bool   // it also reports mappings, names, forks and exits
+	branches          bool   // its samples have those of the Options
+
+	group      *group // or nil
+	member     bool   // of the group, and not its leader
+	countsOnly bool   // its leader's samples carry its count
+
+	tracks     bool // it also reports mappings, names, forks and exits
+	switches   bool // it also reports context switches
+	background bool // it is on from the start in all threads, whichever are sampled
+	atSwitch   bool // it is there for the stacks of Options.OffCPU
 
 	// The modifiers. With none of a group, the event counts all of it, except
 	// that guests are left out.
 	user, kernel, hypervisor bool
 	host, guest              bool
 	noIdle, pinned           bool
+	reads                    bool // its samples carry its count, and those of its group
 	precise                  int
 	bestPrecise              bool // any precision will do, the more the better
 }
 
 const (
-	configCycles = 0 // PERF_COUNT_HW_CPU_CYCLES
-	maxPrecise   = 3
+	configCycles         = 0  // PERF_COUNT_HW_CPU_CYCLES
+	configSwitches       = 3  // PERF_COUNT_SW_CONTEXT_SWITCHES
+	configMigrations     = 4  // PERF_COUNT_SW_CPU_MIGRATIONS
+	configCgroupSwitches = 11 // PERF_COUNT_SW_CGROUP_SWITCHES
+	maxPrecise           = 3
 )
 
-// perf's names for the generic events, by config.
-var (
-	hardwareNames = [][]string{
-		{"cycles", "cpu-cycles"}, {"instructions"}, {"cache-references"}, {"cache-misses"},
-		{"branches", "branch-instructions"}, {"branch-misses"}, {"bus-cycles"},
-		{"stalled-cycles-frontend", "idle-cycles-frontend"}, {"stalled-cycles-backend", "idle-cycles-backend"},
-		{"ref-cycles"},
-	}
-	softwareNames = [][]string{
-		{"cpu-clock"}, {"task-clock"}, {"page-faults", "faults"}, {"context-switches", "cs"},
-		{"cpu-migrations", "migrations"}, {"minor-faults"}, {"major-faults"}, {"alignment-faults"},
-		{"emulation-faults"}, {"dummy"}, {"bpf-output"}, {"cgroup-switches"},
-	}
-	cacheNames = []string{"l1-dcache", "l1-icache", "llc", "dtlb", "itlb", "branch", "node"}
-	cacheOps   = [][2]string{{"loads", "load-misses"}, {"stores", "store-misses"}, {"prefetches", "prefetch-misses"}}
-)
-
-// parseEvents parses lists of events in perf's syntax. It looks PMUs up in
-// root, the machine's file system.
-func parseEvents(root fs.FS, lists []string) ([]event, error) {
-	var events []event
-	for _, list := range lists {
-		for _, text := range splitEvents(list) {
-			e, err := parseEvent(root, strings.TrimSpace(text))
-			if err != nil {
-				return nil, fmt.Errorf("capture: event %q: %w", text, err)
-			}
-			events = append(events, e...)
-		}
-	}
-	return events, nil
-}
-
-// splitEvents cuts a list at the commas that are not between a PMU's slashes.
-func splitEvents(list string) []string {
-	var texts []string
-	start, inTerms := 0, false
-	for i, c := range list {
-		switch {
-		case c == '/':
-			inTerms = !inTerms
-		case c == ',' && !inTerms:
-			texts, start = append(texts, list[start:i]), i+1
-		}
-	}
-	return append(texts, list[start:])
-}
+// modifierLetters are those that may follow an event or a group.
+const modifierLetters = "ukhHGIDpPS"
 
 // parseEvent parses NAME[:MODIFIERS], NAME/TERMS/[MODIFIERS] or
-// PMU/TERMS/[MODIFIERS]. A name gives one event for each PMU that has it.
-func parseEvent(root fs.FS, text string) ([]event, error) {
-	if strings.ContainsAny(text, "{}") {
-		return nil, errors.New("groups are not supported; list the events without braces")
-	}
-	name, modifiers, _ := strings.Cut(text, ":")
-	var terms string
-	if parts := strings.Split(text, "/"); len(parts) == 3 {
+// PMU/TERMS/[MODIFIERS], given the modifiers of its group. A name gives one event
+// for each PMU that has it. That of a tracepoint is SYSTEM:EVENT, with globs.
+func parseEvent(root fs.FS, text, ofGroup string) ([]event, error) {
+	name, terms, modifiers := text, "", ""
+	switch parts := strings.Split(text, "/"); {
+	case strings.HasPrefix(text, "mem:"):
+		return nil, errors.New("breakpoints are not supported; use perf record for them")
+	case len(parts) == 3:
 		name, terms, modifiers = parts[0], parts[1], strings.TrimPrefix(parts[2], ":")
-	} else if len(parts) > 1 {
+	case len(parts) > 1:
 		return nil, errors.New("want two slashes, as in cpu/event=0x3c/u")
 	}
+	name, rest, _ := strings.Cut(name, ":")
+	var tracepoint string
+	if e := new(event); strings.Trim(rest, modifierLetters) != "" && (!e.setGeneric(name) || e.pmu == perfdata.EventRaw) {
+		tracepoint, rest, _ = strings.Cut(rest, ":")
+	}
+	modifiers = rest + modifiers
 
 	base := event{name: text}
-	if err := base.setModifiers(modifiers); err != nil {
+	if err := base.setModifiers(modifiers + ofGroup); err != nil {
 		return nil, err
+	}
+	if tracepoint != "" {
+		if err := base.setTerms(nil, terms); err != nil {
+			return nil, err
+		}
+		return base.tracepoints(root, name, tracepoint)
 	}
 	// onPMU makes the event for a PMU that the text does not name.
 	onPMU := func(p *pmu, shared bool) event {
@@ -122,11 +105,7 @@ func parseEvent(root fs.FS, text string) ([]event, error) {
 		var events []event
 		for _, p := range cores {
 			e := onPMU(p, true)
-			if e.pmu == perfdata.EventRaw {
-				e.pmu = p.number
-			} else {
-				e.config[0] |= uint64(p.number) << 32 // PERF_PMU_TYPE_SHIFT
-			}
+			e.bindTo(p)
 			events = append(events, e)
 		}
 		return events, nil
@@ -137,6 +116,9 @@ func parseEvent(root fs.FS, text string) ([]event, error) {
 		pmus = []*pmu{p}
 	} else {
 		pmus, terms = pmusWithEvent(root, name), name+","+terms
+	}
+	if len(pmus) == 0 && strings.Contains(name, ".") {
+		return nil, errors.New("the vendors' names are only in perf's tables; give the terms that perf list --details shows, as in cpu/event=0xc4,umask=0x20/")
 	}
 	if len(pmus) == 0 {
 		return nil, fmt.Errorf("no event or PMU is named %q; those of this machine are in /%s", name, pmuDir)
@@ -156,48 +138,17 @@ func parseEvent(root fs.FS, text string) ([]event, error) {
 	return events, nil
 }
 
-// setGeneric reports whether name is an event that needs no sysfs, and if so
-// makes e that event.
-func (e *event) setGeneric(name string) bool {
-	name = strings.ToLower(name)
-	for pmu, table := range [][][]string{perfdata.EventHardware: hardwareNames, perfdata.EventSoftware: softwareNames} {
-		for config, names := range table {
-			if name == names[0] || name == names[len(names)-1] {
-				e.pmu, e.config[0] = perfdata.EventType(pmu), uint64(config)
-				return true
-			}
-		}
-	}
-	for cache, prefix := range cacheNames {
-		for op, results := range cacheOps {
-			for result, suffix := range results {
-				if name == prefix+"-"+suffix {
-					e.pmu, e.config[0] = perfdata.EventHWCache, uint64(cache|op<<8|result<<16)
-					return true
-				}
-			}
-		}
-	}
-	if hex, ok := strings.CutPrefix(name, "r"); ok {
-		if config, err := strconv.ParseUint(strings.TrimPrefix(hex, "0x"), 16, 64); err == nil {
-			e.pmu, e.config[0] = perfdata.EventRaw, config
-			return true
-		}
-	}
-	return false
-}
-
 func (e *event) setModifiers(modifiers string) error {
 	flags := map[rune]*bool{
 		'u': &e.user, 'k': &e.kernel, 'h': &e.hypervisor, 'H': &e.host, 'G': &e.guest,
-		'I': &e.noIdle, 'D': &e.pinned, 'P': &e.bestPrecise,
+		'I': &e.noIdle, 'D': &e.pinned, 'P': &e.bestPrecise, 'S': &e.reads,
 	}
 	for _, c := range modifiers {
 		switch flag := flags[c]; {
 		case flag != nil:
 			*flag = true
 		case c != 'p':
-			return fmt.Errorf("%q is not made of the modifiers u, k, h, H, G, I, D, p and P; for a tracepoint, use perf record", modifiers)
+			return fmt.Errorf("%q is not made of the modifiers u, k, h, H, G, I, D, p, P and S", modifiers)
 		case e.precise == maxPrecise:
 			return errors.New("the highest precision is ppp")
 		default:
@@ -220,7 +171,7 @@ func (e *event) setTerms(p *pmu, terms string) error {
 		term = strings.TrimSpace(term)
 		if expansion, ok := p.event(term); ok {
 			named = append(named, strings.Split(expansion, ",")...)
-		} else if term != "" {
+		} else if term != "" && !e.setGenericOn(p, term) {
 			own = append(own, term)
 		}
 	}
@@ -261,7 +212,7 @@ func (e *event) setTerm(p *pmu, term string) error {
 	case key == "freq":
 		e.period, e.frequency = 0, value
 	case p == nil:
-		return fmt.Errorf("unknown term %q; a generic event takes period, freq and name", key)
+		return fmt.Errorf("unknown term %q; a generic event or a tracepoint takes period, freq and name", key)
 	case isWord:
 		e.config[word] = value
 	default:
@@ -297,12 +248,17 @@ func (e event) asCPUClock() event {
 
 // asUserOnly returns e, which counts at any level, for user code alone.
 func (e event) asUserOnly() event {
-	if !strings.ContainsAny(e.name, ":/") {
+	if colons := strings.Count(e.name, ":"); !strings.Contains(e.name, "/") && (colons == 0 || colons == 1 && e.tracepoint != "") {
 		e.name += ":"
 	}
 	e.name += "u"
 	e.user = true
 	return e
+}
+
+// onlyInKernel reports whether e never happens in user code.
+func (e *event) onlyInKernel() bool {
+	return e.pmu == perfdata.EventSoftware && slices.Contains([]uint64{configSwitches, configMigrations, configCgroupSwitches}, e.config[0])
 }
 
 // anyLevel reports whether the user left the privilege levels open.

@@ -48,7 +48,7 @@ func TestParseEvents(t *testing.T) {
 		if want.name == "" {
 			want.name = text
 		}
-		got, err := parseEvents(amdMachine(), []string{text + ", dummy"})
+		got, err := parseEvents(amdMachine(), text+", dummy")
 		dummy := event{name: "dummy", pmu: 1, config: [3]uint64{9}}
 		if diff := cmp.Diff([]event{want, dummy}, got, cmp.AllowUnexported(event{})); err != nil || diff != "" {
 			t.Errorf("%s: error %v, diff (-want +got):\n%s", text, err, diff)
@@ -58,21 +58,28 @@ func TestParseEvents(t *testing.T) {
 
 func TestBadEventIsExplained(t *testing.T) {
 	for text, want := range map[string]string{
-		"cylces":             `no event or PMU is named "cylces"`,
-		"cycles,":            `no event or PMU is named ""`,
-		"cycles:pppp":        "highest precision",
-		"sched:sched_switch": "tracepoint",
-		"{cycles,branches}":  "groups are not supported",
-		"cpu/event=1":        "two slashes",
-		"cpu/event=0x1000/":  "event=0x1000 does not fit in the term's 12 bits",
-		"cpu/event=x/":       "not a number",
-		"cpu/evnt=1/":        `PMU cpu has no event or term "evnt"`,
-		"cpu/wide=1/":        `unsupported format "config3:0-63"`,
-		"cpu/by-mask/":       "needs a value for umask",
-		"cycles/umask=1/":    `unknown term "umask"`,
-		"arm_spe_0//":        "hardware trace",
+		"cylces":                          `no event or PMU is named "cylces"`,
+		"cycles,":                         `no event or PMU is named ""`,
+		"cycles:pppp":                     "highest precision",
+		"sched:sched_switch":              "tracefs, which is not mounted",
+		"{cycles,branches":                "one pair of braces",
+		"{a,{b}}":                         "one pair of braces",
+		"{}":                              `no event or PMU is named ""`,
+		"cycles:x":                        "not made of the modifiers",
+		"cylces:u":                        `no event or PMU is named "cylces"`,
+		"mem:0x1000/8":                    "breakpoints",
+		"l3/cycles/":                      `PMU l3 has no event or term "cycles"`,
+		"br_inst_retired.near_taken:uppp": "perf list --details",
+		"cpu/event=1":                     "two slashes",
+		"cpu/event=0x1000/":               "event=0x1000 does not fit in the term's 12 bits",
+		"cpu/event=x/":                    "not a number",
+		"cpu/evnt=1/":                     `PMU cpu has no event or term "evnt"`,
+		"cpu/wide=1/":                     `unsupported format "config3:0-63"`,
+		"cpu/by-mask/":                    "needs a value for umask",
+		"cycles/umask=1/":                 `unknown term "umask"`,
+		"arm_spe_0//":                     "hardware trace",
 	} {
-		if _, err := parseEvents(amdMachine(), []string{text}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parseEvents(amdMachine(), text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}

@@ -24,7 +24,7 @@ const (
 // valuable first.
 var extraFeatures = []Feature{
 	{Name: "mmap2", Effect: "mappings have no protection bits or build IDs"},
-	{Name: "use_clockid", Effect: "times are not CLOCK_MONOTONIC, so jitdumps may not line up"},
+	{Name: "use_clockid", Effect: "times are those of the kernel's own clock, so jitdumps may not line up"},
 	{Name: "comm_exec", Effect: "an exec looks like a change of name"},
 	{Name: "ksymbol", Effect: "BPF programs loaded during the recording have no names"},
 	{Name: "build_id", Effect: "build IDs are read from the files after they are mapped"},
@@ -46,7 +46,7 @@ type probe func(variant) error
 // what it lacks.
 func (try probe) negotiate(e event) (variant, []Feature, error) {
 	v, err := try.atSomeLevel(e)
-	replaced := err != nil && e.isCycles() && !isFatal(err)
+	replaced := err != nil && e.isCycles() && !e.branches && !isFatal(err)
 	if replaced {
 		v, err = try.atSomeLevel(e.asCPUClock())
 	}
@@ -61,8 +61,12 @@ func (try probe) negotiate(e event) (variant, []Feature, error) {
 	} else if v.precise < e.precise && !e.bestPrecise {
 		drop("precise_ip", fmt.Sprintf("the precision is %d, not %d", v.precise, e.precise))
 	}
-	if v.user && !e.user {
-		drop("kernel", "only user code is sampled; set the sysctl kernel.perf_event_paranoid to 1 or get CAP_PERFMON")
+	switch {
+	case v.user == e.user:
+	case e.onlyInKernel():
+		drop("kernel", "the event happens only there, so it will have no samples; "+kernelAdvice)
+	default:
+		drop("kernel", "only user code is sampled; "+kernelAdvice)
 	}
 	switch {
 	case v.virtual || e.guest && e.host:
@@ -86,7 +90,7 @@ func (try probe) negotiate(e event) (variant, []Feature, error) {
 // chose the levels.
 func (try probe) atSomeLevel(e event) (variant, error) {
 	v, err := try.best(e)
-	if (errors.Is(err, syscall.EACCES) || errors.Is(err, syscall.EPERM)) && e.anyLevel() {
+	if isDenied(err) && e.anyLevel() {
 		return try.best(e.asUserOnly())
 	}
 	return v, err
@@ -138,11 +142,13 @@ func (try probe) eitherWay(v *variant) error {
 	return try(*v)
 }
 
+func isDenied(err error) bool { return errors.Is(err, syscall.EACCES) || errors.Is(err, syscall.EPERM) }
+
 // isFatal reports whether err has nothing to do with the attr.
 func isFatal(err error) bool {
 	errno, _ := errors.AsType[syscall.Errno](err)
 	switch errno {
-	case syscall.ESRCH, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOSYS:
+	case syscall.ESRCH, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOSYS, syscall.EINTR:
 		return true
 	}
 	return false

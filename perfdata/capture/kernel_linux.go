@@ -18,11 +18,13 @@ import (
 // of the machine. Tests put models of other kernels and PMUs in its place.
 type kernel interface {
 	fs.FS
-	openEvent(attr *perfdata.Attr, tid, cpu int) (fd int, err error)
+	openEvent(attr *perfdata.Attr, tid, cpu, leader int) (fd int, err error)
+	setFilter(fd int, filter string) error
 	ioctl(fd int, request uint, arg int) error
 	read(fd int, b []byte) (int, error)
 	mmap(fd, size int) ([]byte, error)
 	munmap(b []byte) error
+	bpfFuncs() []bpfFunc
 }
 
 // linux is the running kernel.
@@ -46,6 +48,17 @@ func (linux) Stat(name string) (fs.FileInfo, error) { return os.Stat("/" + name)
 
 func (linux) ioctl(fd int, request uint, arg int) error { return unix.IoctlSetInt(fd, request, arg) }
 
+func (linux) setFilter(fd int, filter string) error {
+	text, err := unix.BytePtrFromString(filter)
+	if err != nil {
+		return err
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.PERF_EVENT_IOC_SET_FILTER, uintptr(unsafe.Pointer(text))); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
 func (linux) read(fd int, b []byte) (int, error) { return unix.Read(fd, b) }
 
 func (linux) mmap(fd, size int) ([]byte, error) {
@@ -54,11 +67,11 @@ func (linux) mmap(fd, size int) ([]byte, error) {
 
 func (linux) munmap(b []byte) error { return unix.Munmap(b) }
 
-func (linux) openEvent(a *perfdata.Attr, tid, cpu int) (int, error) {
+func (linux) openEvent(a *perfdata.Attr, tid, cpu, leader int) (int, error) {
 	attr := unix.PerfEventAttr{
 		Type: uint32(a.Type), Config: a.Config, Ext1: a.Config1, Ext2: a.Config2,
 		Sample: a.SamplePeriod, Sample_type: uint64(a.SampleType), Read_format: uint64(a.ReadFormat),
-		Bits: nativeFlags(a), Clockid: a.ClockID,
+		Bits: nativeFlags(a), Clockid: a.ClockID, Branch_sample_type: uint64(a.BranchSampleType),
 		Sample_regs_user: a.SampleRegsUser, Sample_stack_user: a.SampleStackUser,
 	}
 	attr.Size = uint32(unsafe.Sizeof(attr))
@@ -66,7 +79,7 @@ func (linux) openEvent(a *perfdata.Attr, tid, cpu int) (int, error) {
 	// seeing the descriptor before it is marked.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	fd, err := unix.PerfEventOpen(&attr, tid, cpu, -1, 0)
+	fd, err := unix.PerfEventOpen(&attr, tid, cpu, leader, 0)
 	if err == nil {
 		unix.CloseOnExec(fd)
 	}

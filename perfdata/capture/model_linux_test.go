@@ -19,6 +19,7 @@ type model struct {
 	fstest.MapFS
 	rules     []rule // why it refuses an event, in the order of its checks
 	lockLimit int    // on the bytes of all rings; 0 is none
+	bpf       []bpfFunc
 	onOpen    func() // called for each event that opens
 
 	mu     sync.Mutex
@@ -34,6 +35,8 @@ type modelEvent struct {
 	attr     perfdata.Attr
 	tid, cpu int
 	id, lost uint64
+	leader   uint64 // its ID
+	filter   string
 	enabled  bool
 	hasRing  bool
 }
@@ -66,7 +69,7 @@ func (m *model) files(pairs ...string) {
 	}
 }
 
-func (m *model) openEvent(a *perfdata.Attr, tid, cpu int) (int, error) {
+func (m *model) openEvent(a *perfdata.Attr, tid, cpu, leader int) (int, error) {
 	for _, refuse := range m.rules {
 		if err := refuse(a, tid); err != nil {
 			return -1, err
@@ -80,10 +83,22 @@ func (m *model) openEvent(a *perfdata.Attr, tid, cpu int) (int, error) {
 	defer m.mu.Unlock()
 	m.lastID++
 	m.events[fd] = &modelEvent{attr: *a, tid: tid, cpu: cpu, id: m.lastID, enabled: a.Flags&perfdata.AttrDisabled == 0}
+	if leader >= 0 {
+		m.events[fd].leader = m.events[leader].id
+	}
 	if m.onOpen != nil {
 		m.onOpen()
 	}
 	return fd, nil
+}
+
+func (m *model) bpfFuncs() []bpfFunc { return m.bpf }
+
+func (m *model) setFilter(fd int, filter string) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.events[fd].filter = filter
+	return nil
 }
 
 func (m *model) ioctl(fd int, request uint, arg int) error {
@@ -107,6 +122,9 @@ func (m *model) read(fd int, b []byte) (int, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	e := m.events[fd]
+	if e.attr.ReadFormat&perfdata.FormatGroup != 0 {
+		return copy(b, words(1, 0, e.id, e.lost)), nil
+	}
 	if e.attr.ReadFormat&perfdata.FormatLost == 0 {
 		return copy(b, words(0, e.id)), nil
 	}
@@ -208,7 +226,7 @@ func (m *model) sample(cpu, n int, first uint64) {
 // record starts a recording on the model and a reader of it.
 func (m *model) record(t *testing.T, o Options) (*Stream, *perfdata.Reader) {
 	t.Helper()
-	if !o.cpuWide() && o.PIDs == nil {
+	if o.launches() {
 		o.PIDs = []int{modelPID}
 	}
 	s, err := startOn(t.Context(), m, &o)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,10 +20,11 @@ type pmu struct {
 	name   string
 	number perfdata.EventType
 	cpus   []int // nil if it serves all
+	core   bool  // it counts the generic hardware events
 }
 
 func loadPMU(root fs.FS, name string) (*pmu, error) {
-	p := &pmu{root: root, name: name}
+	p := &pmu{root: root, name: name, core: name == "cpu"}
 	text, err := p.read("type")
 	if err != nil {
 		return nil, err
@@ -35,6 +37,7 @@ func loadPMU(root fs.FS, name string) (*pmu, error) {
 	// One kind of core has "cpus". A PMU outside the cores has "cpumask".
 	for _, file := range []string{"cpus", "cpumask"} {
 		if text, err := p.read(file); err == nil && text != "" {
+			p.core = p.core || file == "cpus"
 			if p.cpus, err = cpulist.Parse(text); err != nil {
 				return nil, fmt.Errorf("the %s of PMU %s: %w", file, name, err)
 			}
@@ -83,12 +86,23 @@ func (p *pmu) event(name string) (terms string, ok bool) {
 	if p == nil || name == "" || strings.ContainsAny(name, "=.") {
 		return "", false
 	}
-	for _, name := range []string{name, strings.ToLower(name)} {
+	names := []string{name, strings.ToLower(name)}
+	for _, synonyms := range hardwareNames {
+		if p.core && slices.Contains(synonyms, names[1]) {
+			names = append(names, synonyms...)
+		}
+	}
+	for _, name := range names {
 		if terms, err := p.read("events/" + name); err == nil {
 			return terms, true
 		}
 	}
 	return "", false
+}
+
+func (p *pmu) hasField(name string) bool {
+	_, err := p.read("format/" + name)
+	return err == nil
 }
 
 // writesTrace reports whether the PMU's output goes to an AUX buffer.

@@ -10,10 +10,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// findProcesses checks the PIDs of the options. A thread's ID stands for its
-// process.
+// findProcesses checks the PIDs and TIDs of the options. Among the PIDs, a
+// thread's ID stands for its process.
 func (r *recorder) findProcesses() error {
-	for _, id := range r.opts.PIDs {
+	if r.opts.attaches() {
+		r.earlier = listIDs(r.kernel, "proc")
+	}
+	for _, id := range slices.Concat(r.opts.PIDs, r.opts.TIDs) {
 		pid, err := strconv.Atoi(status(r.kernel, id, "Tgid"))
 		if err != nil {
 			return fmt.Errorf("capture: attaching to process %d: %w", id, unix.ESRCH)
@@ -37,8 +40,12 @@ func (r *recorder) threads() []int {
 		// stay disabled.
 		return []int{unix.Gettid()}
 	}
+	pids := r.pids
+	if r.opts.inherits() {
+		pids = slices.Concat(pids, r.newChildren(pids))
+	}
 	var tids []int
-	for _, pid := range r.pids {
+	for _, pid := range pids {
 		tids = append(tids, threadsOf(r.kernel, pid)...)
 	}
 	slices.Sort(tids)
@@ -76,10 +83,11 @@ func fieldOf(text, field string) string {
 	return ""
 }
 
-// A watch tells when a process exits, without reaping it.
+// A watch tells when a process or a thread exits, without reaping it.
 type watch struct {
-	pid int
-	fd  int // a pidfd, or -1 before Linux 5.3
+	pid    int
+	thread bool
+	fd     int // a pidfd, or -1 for a thread and before Linux 5.3
 }
 
 func newWatch(pid int) watch {
@@ -87,7 +95,7 @@ func newWatch(pid int) watch {
 	if err != nil {
 		fd = -1
 	}
-	return watch{pid, fd}
+	return watch{pid: pid, fd: fd}
 }
 
 // exited takes the result of polling w.fd.
@@ -97,7 +105,7 @@ func (w watch) exited(root fs.FS, revents int16) bool {
 	}
 	// The first thread stays as a zombie while the others run.
 	state := status(root, w.pid, "State")
-	return state == "" || state[0] == 'Z' && len(threadsOf(root, w.pid)) <= 1
+	return state == "" || state[0] == 'Z' && (w.thread || len(threadsOf(root, w.pid)) <= 1)
 }
 
 func (w watch) close() {

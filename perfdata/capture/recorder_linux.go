@@ -3,7 +3,6 @@ package capture
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"os"
@@ -26,14 +25,23 @@ type recorder struct {
 
 	online  []int // CPUs
 	pids    []int // attached to
+	earlier []int // all processes, when the attach began
 	watches []watch
-	events  []*perfdata.Event
-	buffers []*buffer
+	wakeAt  time.Time // when the delay ends; zero once it has
 
-	out     *perfdata.Writer
+	variants []variant         // as the kernel accepts them
+	events   []*perfdata.Event // the same, as the stream has them
+	probes   []int             // descriptors of trials
+	buffers  []*buffer
+
+	layout  layout
+	sampled func(tid int) bool // nil if the kernel samples only what was asked for
+	doubles *doubles           // nil if no thread has an event twice
 	ids     buildIDs
+	keeper  *keeper // nil without a cache
 	aliases aliases
-	unsent  int // rounds to end before a reader has seen every record
+	clock   perfdata.Clock // zero if the kernel uses its own
+	out     *perfdata.Writer
 }
 
 // tick is the longest that a record waits in a ring. A ring that is half full
@@ -49,10 +57,16 @@ func startOn(ctx context.Context, k kernel, o *Options) (*Stream, error) {
 	}
 	s := &Stream{queue: newQueue(), stop: stop, done: make(chan struct{})}
 	r := &recorder{kernel: k, opts: o, stream: s, stop: stopped, ids: buildIDs{root: k}}
+	if o.Cache != nil {
+		r.keeper = newKeeper(k, o.Cache)
+	}
 
 	started := make(chan error)
 	go func() {
 		defer close(s.done)
+		if r.keeper != nil {
+			defer r.keeper.close()
+		}
 		if o.launches() {
 			// Whatever this thread forks is recorded, so it must run no other
 			// goroutine while the events are open.
@@ -74,6 +88,9 @@ func startOn(ctx context.Context, k kernel, o *Options) (*Stream, error) {
 		r.release()
 		s.err = cmp.Or(ctx.Err(), err)
 		s.queue.finish(cmp.Or(s.err, io.EOF))
+		if r.keeper != nil && s.err == nil {
+			r.drop(r.keeper.save(ctx)...)
+		}
 	}()
 	if err := <-started; err != nil {
 		return nil, err
@@ -82,21 +99,29 @@ func startOn(ctx context.Context, k kernel, o *Options) (*Stream, error) {
 }
 
 func (r *recorder) drop(features ...Feature) {
+	r.stream.mu.Lock()
+	defer r.stream.mu.Unlock()
 	r.stream.dropped = append(r.stream.dropped, features...)
 }
 
 // begin starts the recording. The command starts last, so that it never runs
 // if there is an error.
 func (r *recorder) begin() error {
-	for _, step := range []func() error{r.chooseCPUs, r.findProcesses, r.openEvents, r.mapRings, r.writeHeader} {
+	for _, step := range []func() error{r.chooseCPUs, r.findProcesses, r.chooseEvents, r.openEvents, r.mapRings, r.writeHeader} {
 		if err := step(); err != nil {
 			return err
 		}
 	}
+	r.closeProbes()
 	if !r.opts.launches() {
 		// With the events on first, no mapping can fall between the two.
-		if err := r.control(unix.PERF_EVENT_IOC_ENABLE); err != nil {
+		if err := r.control(unix.PERF_EVENT_IOC_ENABLE, true); err != nil {
 			return err
+		}
+		if r.opts.Delay == 0 {
+			if err := r.control(unix.PERF_EVENT_IOC_ENABLE, false); err != nil {
+				return err
+			}
 		}
 		if err := r.describeProcesses(); err != nil {
 			return err
@@ -105,22 +130,49 @@ func (r *recorder) begin() error {
 	if err := r.out.Flush(); err != nil {
 		return err
 	}
-	ends := r.pids
 	if cmd := r.opts.Cmd; cmd != nil {
 		if err := cmd.Start(); err != nil {
 			return fmt.Errorf("capture: starting the command: %w", err)
 		}
-		ends = []int{cmd.Process.Pid}
 	}
-	for _, pid := range ends {
-		r.watches = append(r.watches, newWatch(pid))
-	}
+	r.follow()
 	return nil
+}
+
+// follow sets when the sampling begins, whose samples count, and whose exit ends
+// the recording.
+func (r *recorder) follow() {
+	o := r.opts
+	if o.Delay > 0 {
+		r.wakeAt = time.Now().Add(o.Delay)
+	}
+	// The events of a command are always inherited, and to switch them on late
+	// also switches on those of this thread.
+	switch own := unix.Gettid(); {
+	case o.launches() && o.NoInherit:
+		first := o.Cmd.Process.Pid
+		r.sampled = func(tid int) bool { return tid == first }
+	case o.launches() && o.Delay > 0:
+		r.sampled = func(tid int) bool { return tid != own }
+	}
+	switch {
+	case o.Cmd != nil:
+		r.watches = []watch{newWatch(o.Cmd.Process.Pid)}
+	case len(o.TIDs) > 0:
+		for _, tid := range o.TIDs {
+			r.watches = append(r.watches, watch{pid: tid, thread: true, fd: -1})
+		}
+	default:
+		for _, pid := range r.pids {
+			r.watches = append(r.watches, newWatch(pid))
+		}
+	}
 }
 
 func (r *recorder) release() {
 	r.unmapRings()
 	r.closeEvents()
+	r.closeProbes()
 	for _, w := range r.watches {
 		w.close()
 	}
@@ -133,7 +185,11 @@ func (r *recorder) run() error {
 	var polls []unix.PollFd
 	for {
 		polls = r.appendPolls(polls[:0])
-		if _, err := unix.Poll(polls, int(tick.Milliseconds())); err != nil && err != unix.EINTR {
+		timeout, err := r.wake()
+		if err != nil {
+			return err
+		}
+		if _, err := unix.Poll(polls, int(timeout.Milliseconds())); err != nil && err != unix.EINTR {
 			return fmt.Errorf("capture: waiting for samples: %w", err)
 		}
 		if r.isOver(polls) {
@@ -147,6 +203,19 @@ func (r *recorder) run() error {
 	}
 }
 
+// wake starts the sampling if the delay has just ended. It returns how long the
+// recorder may sleep.
+func (r *recorder) wake() (time.Duration, error) {
+	if r.wakeAt.IsZero() {
+		return tick, nil
+	}
+	if left := time.Until(r.wakeAt); left > 0 {
+		return min(left+time.Millisecond, tick), nil
+	}
+	r.wakeAt = time.Time{}
+	return tick, r.control(unix.PERF_EVENT_IOC_ENABLE, false)
+}
+
 // appendPolls lists what to wait for: the stop, each buffer and each watch.
 func (r *recorder) appendPolls(polls []unix.PollFd) []unix.PollFd {
 	add := func(fd int) { polls = append(polls, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}) }
@@ -154,7 +223,7 @@ func (r *recorder) appendPolls(polls []unix.PollFd) []unix.PollFd {
 	for _, b := range r.buffers {
 		// Any event of a ring reports that it has data, until its thread exits.
 		if b.hung < len(b.fds) {
-			add(b.fds[b.hung])
+			add(b.fds[b.hung].fd)
 		} else {
 			add(-1)
 		}
@@ -184,12 +253,13 @@ func (r *recorder) isOver(polls []unix.PollFd) bool {
 	return stopped
 }
 
-// round empties the rings and sends their records on.
+// round empties the rings and sends their records on. It ends even an empty
+// round: a reader that sorts by time holds a record until two have ended, and
+// one that waits for the next record learns that there is none.
 func (r *recorder) round() error {
-	if err := r.drain(); err != nil || r.unsent == 0 {
+	if err := r.drain(); err != nil {
 		return err
 	}
-	r.unsent--
 	if err := r.out.Write(new(perfdata.FinishedRound)); err != nil {
 		return err
 	}
@@ -205,34 +275,11 @@ func (r *recorder) drain() error {
 	return nil
 }
 
-// forward writes one record of the kernel without decoding it.
-func (r *recorder) forward(record []byte) error {
-	order, body := binary.NativeEndian, record[recordHeaderSize:]
-	switch perfdata.Type(order.Uint32(record)) {
-	case perfdata.TypeSample:
-		r.stream.samples.Add(1)
-	case perfdata.TypeLost:
-		r.stream.lost.Add(int64(order.Uint64(body[8:])))
-	case perfdata.TypeLostSamples:
-		r.stream.lost.Add(int64(order.Uint64(body)))
-	case perfdata.TypeMmap2:
-		record = r.ids.complete(record)
-	case perfdata.TypeMmap:
-		if id, ok := r.ids.entryFor(record); ok {
-			if err := r.out.AddBuildID(id); err != nil {
-				return err
-			}
-		}
-	}
-	// A reader that sorts by time holds a record until two rounds have ended,
-	// so one more follows even if the target falls idle.
-	r.unsent = 2
-	return r.out.WriteRaw(r.aliases.apply(record))
-}
-
 func (r *recorder) finish() error {
-	if err := r.control(unix.PERF_EVENT_IOC_DISABLE); err != nil {
-		return err
+	for _, background := range []bool{false, true} {
+		if err := r.control(unix.PERF_EVENT_IOC_DISABLE, background); err != nil {
+			return err
+		}
 	}
 	if err := r.drain(); err != nil {
 		return err
@@ -241,8 +288,8 @@ func (r *recorder) finish() error {
 	// will be none.
 	unreported := -r.stream.lost.Load()
 	for _, b := range r.buffers {
-		for _, fd := range b.fds {
-			if _, lost, err := r.readEvent(fd); err == nil {
+		for _, f := range b.fds {
+			if _, lost, err := r.readEvent(&f); err == nil {
 				unreported += int64(lost)
 			}
 		}

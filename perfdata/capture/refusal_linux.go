@@ -3,15 +3,19 @@ package capture
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"syscall"
 
 	"github.com/perfsym/perfsym/perfdata"
 )
 
+const kernelAdvice = "set the sysctl kernel.perf_event_paranoid to 1 or get CAP_PERFMON"
+
 // refusal explains why the kernel will not open an event, naming the setting
 // to change.
 func (r *recorder) refusal(e *event, err error) error {
 	errno, _ := errors.AsType[syscall.Errno](err)
+	const noBranches = "this machine cannot record these branches; that takes a PMU with LBR, BRS or BRBE, which most virtual machines lack"
 	var advice string
 	switch errno {
 	case syscall.EACCES, syscall.EPERM:
@@ -26,9 +30,18 @@ func (r *recorder) refusal(e *event, err error) error {
 		advice = "another program has the PMU to itself"
 	case syscall.ENOENT, syscall.ENXIO, syscall.ENODEV:
 		advice = "this machine does not have the event; cpu-clock needs no hardware"
+		if e.branches {
+			advice = noBranches
+		}
 	case syscall.EINVAL, syscall.EOPNOTSUPP, syscall.E2BIG:
 		advice = "its PMU may be able to count but not to sample; cpu-clock can"
 		switch {
+		case e.branches:
+			advice = noBranches
+		case e.reads && !r.opts.cpuWide() && (r.opts.launches() || r.opts.inherits()):
+			advice = "before Linux 6.12, the modifier S works only for whole CPUs, or for running threads without their children"
+		case e.pmu == perfdata.EventTracepoint:
+			advice = "the kernel cannot sample this tracepoint in this way"
 		case e.pmu != perfdata.EventSoftware && (!e.anyLevel() || e.noIdle):
 			advice = "its PMU may not tell user code from the kernel's; " +
 				"drop the modifiers, and set the sysctl kernel.perf_event_paranoid to 1 or less"
@@ -44,6 +57,8 @@ func (r *recorder) refusal(e *event, err error) error {
 func (r *recorder) permissionAdvice(e *event) string {
 	what, need := "profiling", 2
 	switch {
+	case e.pmu == perfdata.EventTracepoint && (r.opts.cpuWide() || !strings.HasPrefix(e.name, "syscalls:")):
+		what, need = "reading this tracepoint's fields", -1
 	case r.opts.cpuWide():
 		what, need = "recording whole CPUs", 0
 	case e.kernel || e.hypervisor:
@@ -52,7 +67,7 @@ func (r *recorder) permissionAdvice(e *event) string {
 	switch have, ok := sysctl(r.kernel, "perf_event_paranoid"); {
 	case ok && have > need:
 		return fmt.Sprintf("the sysctl kernel.perf_event_paranoid is %d; %s needs %d or less, or CAP_PERFMON", have, what, need)
-	case len(r.opts.PIDs) > 0:
+	case r.opts.attaches():
 		return "attaching needs the process's own user, or CAP_PERFMON or CAP_SYS_PTRACE"
 	}
 	return "kernel.perf_event_paranoid allows it, so check the seccomp or SELinux policy; a container needs CAP_PERFMON"

@@ -23,7 +23,7 @@ type Job struct {
 	Command     []string        // may be empty
 	Output      string          // "-" is Stdout
 	Compression int             // a zstd level, or 0
-	Duration    time.Duration   // 0 is no limit
+	Duration    time.Duration   // after the delay; 0 is no limit
 
 	// The command gets these. If the recording goes to Stdout, the command's
 	// output goes to Stderr.
@@ -59,13 +59,12 @@ func (j *Job) Run(ctx context.Context) (status int, err error) {
 		out.discard()
 		return 0, err
 	}
-	for _, f := range stream.Dropped() {
-		j.Console.Warnf("%v", f)
-	}
+	dropped := stream.Dropped()
+	j.warn(dropped)
 
 	if j.Duration > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, j.Duration)
+		ctx, cancel = context.WithTimeout(ctx, o.Delay+j.Duration)
 		defer cancel()
 	}
 	unhook := context.AfterFunc(ctx, func() { _ = stream.Stop() }) // save gets the same error
@@ -74,6 +73,7 @@ func (j *Job) Run(ctx context.Context) (status int, err error) {
 	}
 	stopped := !unhook()
 	stream.Close()
+	j.warn(stream.Dropped()[len(dropped):])
 	err = errors.Join(err, out.close())
 
 	if o.Cmd != nil {
@@ -85,6 +85,12 @@ func (j *Job) Run(ctx context.Context) (status int, err error) {
 		j.summarize(out, stream)
 	}
 	return status, err
+}
+
+func (j *Job) warn(dropped []capture.Feature) {
+	for _, f := range dropped {
+		j.Console.Warnf("%v", f)
+	}
 }
 
 // save copies the stream. It flushes each round, for a reader of a pipe and so
