@@ -15,7 +15,7 @@ func (b *bench) compareRecorders() error {
 	if err != nil {
 		return err
 	}
-	recorders := [...]string{"perfsym record", "perf record -N"}
+	recorders := [...]string{"perfsym record -N", "perf record -N"}
 	var sums [len(recorders)]tally
 	for range b.runs {
 		for i, recorder := range recorders {
