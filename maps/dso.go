@@ -14,6 +14,9 @@ type DSO struct {
 	BuildID buildid.ID // empty if the recording gives none
 	Inode   uint64     // zero if the recording gives none
 	Kind    Kind
+	// Revision tells apart contents that had one path and inode, as when a
+	// program was rebuilt between two runs. It is zero unless that happened.
+	Revision int
 }
 
 // A Kind says what sort of thing a [DSO] is. More kinds may be added.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/jit"
 )
 
 // Flags of mmap(2).
@@ -16,8 +17,11 @@ const (
 
 // Kind returns the kind of memory that a process's Mmap record describes.
 func Kind(rec *perfdata.Mmap) maps.Kind {
-	if rec.Flags&mapHugeTLB != 0 {
+	switch {
+	case rec.Flags&mapHugeTLB != 0:
 		return maps.Anon
+	case rec.BuildID != "" && strings.HasPrefix(rec.Path, "/memfd:"):
+		return maps.File // the kernel found an ELF file there, and not bare JIT code
 	}
 	return maps.KindOf(rec.Path)
 }
@@ -27,10 +31,14 @@ func (s *State) mmap(rec *perfdata.Mmap) {
 		return
 	}
 	m := maps.Map{Start: rec.Addr, Size: rec.Len, Offset: rec.PgOff, Data: !rec.Executable()}
-	m.DSO = s.dsos.intern(maps.DSO{Path: rec.Path, BuildID: rec.BuildID, Inode: rec.Inode, Kind: Kind(rec)})
-	if m.DSO.Kind != maps.File {
+	m.DSO = &maps.DSO{Path: rec.Path, BuildID: rec.BuildID, Inode: rec.Inode, Kind: Kind(rec)}
+	switch {
+	case m.DSO.Kind != maps.File:
 		m.Offset = 0
+	case s.Identify != nil && !isInjected(rec.Path) && !jit.IsMarker(rec.Path):
+		s.Identify(&m, rec)
 	}
+	m.DSO = s.dsos.intern(*m.DSO)
 	t := s.Task(rec.PID, rec.TID)
 	if isInjected(rec.Path) {
 		t.Space.Overlay(s.maps.intern(m))

@@ -13,6 +13,9 @@ import (
 type State struct {
 	Machine maps.Machine
 	JIT     *jit.Tracker
+	// Identify, if set, may refine a new map of a program or a library, and its
+	// DSO, with what only the files can tell.
+	Identify func(*maps.Map, *perfdata.Mmap)
 
 	// Equal DSOs and maps share a pointer, so that processes of one program
 	// share the work of naming its addresses.
