@@ -14,6 +14,7 @@ type block struct {
 
 	progress int64 // the bytes of input consumed with this block
 	err      error // if set, the block only reports damage
+	gap      *gap  // if set, it only reports damage that was skipped
 }
 
 // A key describes one record of a block.

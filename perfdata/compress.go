@@ -1,22 +1,26 @@
 package perfdata
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
 )
 
-// A compressor turns batches of records into one zstd stream.
+// A compressor turns each batch of records into a zstd frame with a checksum.
+// Damage then costs one frame, where in perf's endless frame it costs the rest.
 type compressor struct {
 	level int
 	enc   *zstd.Encoder
 	batch []byte // whole records, not yet compressed
-	buf   bytes.Buffer
+	frame []byte
 
 	plain, packed int64 // bytes so far
 }
+
+// batchSize is the most that a frame holds. That makes it a single zstd block,
+// so a decoder checks all of it before it gives out any.
+const batchSize = 64 << 10
 
 func newCompressor(level int) (*compressor, error) {
 	if level < 1 || level > 22 {
@@ -24,8 +28,8 @@ func newCompressor(level int) (*compressor, error) {
 	}
 	c := &compressor{level: level}
 	var err error
-	c.enc, err = zstd.NewWriter(&c.buf, zstd.WithEncoderLevel(zstd.EncoderLevelFromZstd(level)),
-		zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
+	c.enc, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.EncoderLevelFromZstd(level)),
+		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(batchSize))
 	return c, err
 }
 
@@ -33,8 +37,7 @@ func newCompressor(level int) (*compressor, error) {
 func (c *compressor) feature(o order) []byte {
 	const (
 		version, typeZstd = 0, 1
-		// perf decompresses each record into a buffer of this size. A batch
-		// is at most a block and one more record.
+		// perf decompresses each record into a buffer of this size.
 		bufferSize = 2 * blockSize
 	)
 	e := encoder{order: o}
@@ -42,22 +45,18 @@ func (c *compressor) feature(o order) []byte {
 	return e.b
 }
 
-// compressBatch moves any waiting records to out, as COMPRESSED records. Like
-// perf, it flushes the stream but never ends it.
+// compressBatch moves any waiting records to out, as COMPRESSED records.
 func (w *Writer) compressBatch() {
 	c := w.zstd
 	if c == nil || len(c.batch) == 0 || w.err != nil {
 		return
 	}
-	if _, w.err = c.enc.Write(c.batch); w.err == nil {
-		w.err = c.enc.Flush()
-	}
-	c.plain, c.packed = c.plain+int64(len(c.batch)), c.packed+int64(c.buf.Len())
-	for data := range slices.Chunk(c.buf.Bytes(), (maxRecordSize-recordHeaderSize)&^7) {
+	c.frame = c.enc.EncodeAll(c.batch, c.frame[:0])
+	c.plain, c.packed = c.plain+int64(len(c.batch)), c.packed+int64(len(c.frame))
+	for data := range slices.Chunk(c.frame, (maxRecordSize-recordHeaderSize)&^7) {
 		start := w.out.begin()
 		w.out.b = append(w.out.b, data...)
 		w.out.end(start, TypeCompressed, 0)
 	}
 	c.batch = c.batch[:0]
-	c.buf.Reset()
 }

@@ -26,7 +26,7 @@ func (d *decoder) decode(raw []byte, off int64) (Record, error) {
 	typ, size := Type(o.get32(raw)), int(o.get16(raw[6:]))
 	if typ.fromKernel() {
 		if d.layout = d.events.find(typ, raw); d.layout == nil {
-			return d.unknown(raw, off), corruptf(off, "%v record belongs to none of the recording's events", typ)
+			return d.unknown(raw, off), &FormatError{off, errNoEvent(typ)}
 		}
 	}
 	c := &d.cursor
@@ -44,7 +44,7 @@ func (d *decoder) decode(raw []byte, off int64) (Record, error) {
 		rec = d.decodeOther(typ, raw, off)
 	}
 	if c.short {
-		return d.unknown(raw, off), corruptf(off, "%v record of %d bytes is too short for its fields", typ, size)
+		return d.unknown(raw, off), &FormatError{off, errShort(typ, size)}
 	}
 	return rec, nil
 }

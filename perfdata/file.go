@@ -4,11 +4,6 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
-	"os"
-	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
 )
 
 const (
@@ -130,6 +125,7 @@ func (in *input) readFeatures(h *fileHeader, m *metadata) (missing error) {
 		return cutf(size, "the file is cut: its header promises %d bytes of records from offset %#x", h.data.size, h.data.off)
 	}
 	entry := section{h.data.off + h.data.size, sectionSize}
+	var end uint64 // of the last feature
 	budget := uint64(min(maxFeatureBytes, in.file.Size()))
 	for i := range 256 {
 		f := Feature(i)
@@ -145,37 +141,15 @@ func (in *input) readFeatures(h *fileHeader, m *metadata) (missing error) {
 		if s.within(in.file.Size()) && s.size > budget {
 			err = cutf(int64(entry.off), "skipped feature %v of %d bytes: the features exceed the file or %d MiB", f, s.size, maxFeatureBytes>>20)
 		} else if b, err = in.read(s, fmt.Sprintf("the end of feature %v", f)); err == nil {
-			budget -= s.size
+			budget, end = budget-s.size, max(end, s.off+s.size)
 			m.addFeature(f, b)
 		}
 		missing = firstError(missing, err)
 		entry.off += sectionSize
 	}
+	end = max(end, entry.off, h.attrs.off+h.attrs.size)
+	if b, _ := in.read(section{end, uint64(len(magicLittle))}, "the end"); isMagic(b) {
+		return firstError(missing, errJoined(int64(end)))
+	}
 	return missing
-}
-
-// directoryParts returns the data.N files beside the header file of a
-// directory recording, in order, and their total size.
-func directoryParts(header string) (names []string, size int64, err error) {
-	dir := filepath.Dir(header)
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, 0, err
-	}
-	for _, e := range entries {
-		suffix, ok := strings.CutPrefix(e.Name(), "data.")
-		if _, err := strconv.ParseUint(suffix, 10, 32); !ok || err != nil {
-			continue
-		}
-		name := filepath.Join(dir, e.Name())
-		fi, err := os.Stat(name)
-		if err != nil {
-			return nil, 0, err
-		}
-		if fi.Mode().IsRegular() {
-			names, size = append(names, name), size+fi.Size()
-		}
-	}
-	slices.SortStableFunc(names, func(a, b string) int { return len(a) - len(b) })
-	return names, size, nil
 }

@@ -18,11 +18,15 @@ func (o order) payloadSize(typ Type, rec []byte) uint64 {
 	switch {
 	case typ == TypeAuxtrace && len(rec) >= 16:
 		return o.get64(rec[8:])
-	case typ == TypeHeaderTracingData && len(rec) >= 12:
+	case typ == TypeHeaderTracingData && len(rec) >= 12 && len(rec) <= tracingHeaderSize:
 		return uint64(o.get32(rec[8:]))
 	}
 	return 0
 }
+
+// tracingHeaderSize is the size of perf's TRACING_DATA record. An older
+// simpleperf writes a longer one, which holds the data itself.
+const tracingHeaderSize = 16
 
 // A framer cuts a stream of bytes into records and hands them to its scanner
 // in blocks. It hands over all it has before it reads again, so that a slow
@@ -42,6 +46,17 @@ type framer struct {
 	// inner is set for the decompressed stream. Its records get the offset of
 	// the compressed record being read.
 	inner bool
+
+	judge  *judge // nil unless damage is skipped
+	broken bool   // compressed data may have been skipped
+}
+
+func (s *scanner) newFramer(src io.Reader, base int64, inner bool) *framer {
+	f := &framer{s: s, src: src, b: newBlock(blockSize), base: base, inner: inner}
+	if s.skipDamage {
+		f.judge = &judge{events: s.events, dec: decoder{events: s.events}, packed: s.packed && !inner}
+	}
+	return f
 }
 
 func (f *framer) offset() int64 {
@@ -57,6 +72,11 @@ func (f *framer) offset() int64 {
 func (f *framer) next() ([]byte, error) {
 	for {
 		need, bad := f.index()
+		if bad != nil && f.judge != nil {
+			if bad = f.skip(bad); bad == nil {
+				continue
+			}
+		}
 		if err := f.flush(); err != nil {
 			return nil, err
 		}
@@ -65,7 +85,14 @@ func (f *framer) next() ([]byte, error) {
 		}
 		have := f.b.buf[f.pos:f.end]
 		if len(have) >= need {
-			return f.takeCompressed(need)
+			data, err := f.takeCompressed(need)
+			if err == nil || f.judge == nil {
+				return data, err
+			}
+			if err := f.skipped(err, f.s.compressedAt, int64(need), false); err != nil {
+				return nil, err
+			}
+			continue
 		}
 		if f.err == nil {
 			f.fill(need)
@@ -73,6 +100,13 @@ func (f *framer) next() ([]byte, error) {
 		}
 		if len(have) == 0 || f.err != io.EOF {
 			return nil, f.err
+		}
+		if f.judge != nil && !f.inner {
+			if skipped, err := f.skipCut(need); err != nil {
+				return nil, err
+			} else if skipped {
+				continue
+			}
 		}
 		return f.salvage(need)
 	}
@@ -103,6 +137,9 @@ func (f *framer) index() (need int, err error) {
 			if f.inner {
 				return 0, corruptf(f.offset(), "compressed record within a compressed record")
 			}
+			if f.judge != nil && f.judge.overruns(rec, size) {
+				return 0, corruptf(f.offset(), "%v record has the wrong size %d", typ, size)
+			}
 			return size, nil
 		case typ == TypeHeaderAttr && f.s.pipe:
 			// The reader sees the same record later, and reports any fault.
@@ -118,6 +155,11 @@ func (f *framer) index() (need int, err error) {
 				return size, nil
 			}
 		}
+		if f.judge != nil && size <= maxRecordSize {
+			if err := f.judge.fault(typ, rec, size, time); err != nil {
+				return 0, &FormatError{f.offset(), err}
+			}
+		}
 		keys = append(keys, key{time, f.offset(), uint32(f.pos - f.start), uint32(f.pos - f.start + size)})
 		f.pos += size
 	}
@@ -125,12 +167,15 @@ func (f *framer) index() (need int, err error) {
 
 // badHeader explains the bytes at pos, which are not a record header.
 func (f *framer) badHeader(typ Type, size int) error {
+	if f.startsRecording(f.b.buf[f.pos:f.end]) {
+		return errJoined(f.offset())
+	}
 	if f.s.openEnded && !f.inner {
 		if isText(f.b.buf[f.pos:][:recordHeaderSize]) {
-			return cutf(f.offset(), "text follows the last record")
+			return &FormatError{f.offset(), errText}
 		}
 		if typ == 0 && size == 0 {
-			return cutf(f.offset(), "zeros follow the last record")
+			return &FormatError{f.offset(), errZeros}
 		}
 	}
 	if size < recordHeaderSize {

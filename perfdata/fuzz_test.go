@@ -54,6 +54,7 @@ func FuzzReader(f *testing.F) {
 		}
 		want := count(fileOrder)
 		equal(t, "records in time order", count(&perfdata.Options{}), want)
+		equal(t, "sound records in time order", count(&perfdata.Options{SkipDamage: true}), count(&perfdata.Options{SkipDamage: true, FileOrder: true}))
 		if len(b)%8 == 1 { // temporary files are slow
 			equal(t, "records through a temporary file", count(&perfdata.Options{SortBuffer: 1}), want)
 		}

@@ -17,6 +17,11 @@ const (
 	pipeHeaderSize = 16
 )
 
+// isMagic reports whether b starts like a recording.
+func isMagic(b []byte) bool {
+	return bytes.HasPrefix(b, []byte(magicLittle)) || bytes.HasPrefix(b, []byte(magicBig))
+}
+
 // An input is the bytes of a recording, without any compression around them.
 type input struct {
 	order
@@ -49,7 +54,7 @@ func (in *input) open(r io.Reader) error {
 		}
 		head := in.head[:n]
 		in.big = bytes.HasPrefix(head, []byte(magicBig))
-		if in.big || bytes.HasPrefix(head, []byte(magicLittle)) {
+		if isMagic(head) {
 			if n < len(in.head) {
 				return cutf(int64(n), "the header is cut")
 			}

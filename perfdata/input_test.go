@@ -216,6 +216,9 @@ func TestDirectory(t *testing.T) {
 	wantDamage(t, err, false, "give the whole directory")
 
 	total := len(head)
+	for i := range 10 {
+		check(t, os.WriteFile(filepath.Join(dir, fmt.Sprint("data.", i)), nil, 0o666))
+	}
 	for i, part := range map[int][]byte{
 		0:  build(t, nil, forms["zstd-file"], samples(2, 6)...),
 		2:  build(t, nil, forms["zstd-file"], sample(1, 1), sample(4, 4)),

@@ -22,12 +22,14 @@ type layout struct {
 	trailer                SampleType
 	trailerSize            int
 	branchCounters         bool
+	period                 uint64 // of samples that do not state one
 }
 
 func newLayout(ev *Event) *layout {
 	t := ev.Attr.SampleType
 	size := func(fields SampleType) int { return 8 * bits.OnesCount64(uint64(t&fields)) }
 	l := &layout{event: ev, branchCounters: ev.Attr.BranchSampleType&BranchCounters != 0}
+	l.period = ev.Attr.fixedPeriod()
 	switch {
 	case t&SampleIdentifier != 0:
 		l.sampleID = recordHeaderSize
@@ -52,6 +54,17 @@ func newLayout(ev *Event) *layout {
 		l.trailerTime = l.trailerSize - size(SampleTID)
 	}
 	return l
+}
+
+// fixedPeriod returns the period of an event whose samples do not state one. The
+// kernel turns a clock's frequency into a period (perf_swevent_init_hrtimer).
+// That of other events varies, and perf takes the frequency in its place.
+func (a *Attr) fixedPeriod() uint64 {
+	clock := a.Type == EventSoftware && (a.Config == SoftwareCPUClock || a.Config == SoftwareTaskClock)
+	if clock && a.Flags&AttrFreq != 0 && a.SamplePeriod != 0 {
+		return 1e9 / a.SamplePeriod
+	}
+	return a.SamplePeriod
 }
 
 // id returns the ID to write for a record whose header holds id.
@@ -116,6 +129,8 @@ type eventTable struct {
 	ids     int  // how many IDs the events list
 	mixed   bool // the events keep their times in different places
 
+	stackSize int // of the largest stack dump
+
 	// recent spares a map lookup for each sample. The kernel counts IDs up,
 	// so their low bits spread well.
 	recent [512]struct {
@@ -144,6 +159,9 @@ func (t *eventTable) add(ev *Event) error {
 		if id != 0 && t.byID[id] == nil {
 			t.byID[id] = l
 		}
+	}
+	if ev.Attr.SampleType&SampleStackUser != 0 {
+		t.stackSize = max(t.stackSize, int(min(ev.Attr.SampleStackUser, maxRecordSize)))
 	}
 	first := t.layouts[0]
 	t.mixed = t.mixed || l.sampleTime != first.sampleTime || l.trailerTime != first.trailerTime

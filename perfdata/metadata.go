@@ -115,7 +115,11 @@ func featureOf(raw []byte, o order) (f Feature, data []byte, ok bool) {
 	c := cursor{b: raw, pos: recordHeaderSize, order: o}
 	switch Type(o.get32(raw)) {
 	case TypeHeaderTracingData:
-		return FeatureTracingData, raw[o.get16(raw[6:]):], true
+		if size := o.get16(raw[6:]); size <= tracingHeaderSize {
+			return FeatureTracingData, raw[size:], true
+		}
+		data = c.bytes(uint64(c.u32()))
+		return FeatureTracingData, data, !c.short
 	case TypeHeaderFeature:
 		n := c.u64()
 		return Feature(n), c.rest(), n != 0 && n < 256 && !isEndOfFeatures(raw, o)

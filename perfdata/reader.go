@@ -20,8 +20,8 @@ type Reader struct {
 	sort sorter
 	dec  decoder
 
-	fileOrder bool
-	parts     []string // the other files of a directory, whose rounds promise nothing
+	fileOrder, skipDamage bool
+	dir                   *directory // nil unless there are data.N files, whose rounds promise nothing
 
 	b        *block // the block being taken in
 	keys     []key  // its remaining records
@@ -34,6 +34,7 @@ type Reader struct {
 
 	done, total int64
 	damage      error // to report after the last record
+	skipped     gap
 	err         error
 }
 
@@ -50,6 +51,12 @@ type Options struct {
 	// FINISHED_ROUND, and so may never say when to go on, are the oldest ones
 	// delivered instead; see [Stats.Late].
 	SortBuffer int64
+
+	// SkipDamage passes over damaged records, and resumes at the next ones
+	// that are surely sound. By default a wrong size or type ends the reading.
+	// The error after the last record then says where the first damage is, how
+	// much was skipped, and whether that may have been more than samples.
+	SkipDamage bool
 }
 
 const defaultSortBuffer = 32 << 20
@@ -61,7 +68,7 @@ func Open(name string, o *Options) (*Reader, error) {
 	if fi, err := os.Stat(name); err == nil && fi.IsDir() {
 		name = filepath.Join(name, "data")
 		if fi, err := os.Stat(name); errors.Is(err, os.ErrNotExist) || err == nil && !fi.Mode().IsRegular() {
-			return nil, corruptf(0, `not a perf recording: the input is a directory without a file "data"`)
+			return nil, corruptf(0, `not a perf recording: the input is a directory without a file "data"; if that was compressed, decompress it`)
 		}
 	}
 	f, err := os.Open(name)
@@ -88,7 +95,7 @@ func NewReader(src io.Reader, o *Options) (*Reader, error) {
 	r := new(Reader)
 	r.sort.capacity = defaultSortBuffer
 	if o != nil {
-		r.fileOrder = o.FileOrder
+		r.fileOrder, r.skipDamage = o.FileOrder, o.SkipDamage
 		if o.SortBuffer > 0 {
 			r.sort.capacity = o.SortBuffer
 		}
@@ -119,7 +126,8 @@ func (r *Reader) open(src io.Reader) error {
 
 func (r *Reader) newScanner(openEnded bool) *scanner {
 	events, _ := newEventTable(r.in.order, r.meta.info.Events) // these have passed its limits once
-	return &scanner{events: events, pipe: r.meta.info.Pipe, openEnded: openEnded, live: r.in.live}
+	events.setGroups(r.meta.info.Groups)
+	return &scanner{events: events, pipe: r.meta.info.Pipe, openEnded: openEnded, live: r.in.live, skipDamage: r.skipDamage}
 }
 
 func (r *Reader) openFile(src io.Reader, headerSize uint64) (err error) {
@@ -140,14 +148,15 @@ func (r *Reader) openFile(src io.Reader, headerSize uint64) (err error) {
 
 	if h.has(FeatureDirFormat) {
 		if f, ok := src.(*os.File); ok {
-			r.parts, r.total, err = directoryParts(f.Name())
+			r.dir, err = readDirectory(filepath.Dir(f.Name()))
 			if err != nil {
 				return err
 			}
 		}
-		if r.parts == nil {
+		if r.parts() == nil {
 			return corruptf(0, `this is the header of a "perf record --threads" directory, without its data.N files; give the whole directory`)
 		}
+		r.total = r.dir.size
 	}
 	size := in.file.Size()
 	r.total += size
@@ -157,7 +166,8 @@ func (r *Reader) openFile(src io.Reader, headerSize uint64) (err error) {
 		length = int64(h.data.size)
 	}
 	r.scan = r.newScanner(h.data.size == 0)
-	r.scan.start(&promisedReader{io.NewSectionReader(in.file, start, length)}, start, size, r.parts)
+	r.scan.packed = h.has(FeatureCompressed)
+	r.scan.start(&promisedReader{io.NewSectionReader(in.file, start, length)}, start, size, r.parts())
 	return nil
 }
 
@@ -200,9 +210,9 @@ func (r *Reader) openPipe() error {
 	}
 	if len(r.meta.info.Events) == 0 {
 		if r.scanned {
-			return firstError(r.damage, cutf(r.done, "the stream ends before its first event; did the recorder fail?"))
+			return firstError(r.skipped.err(r.damage), cutf(r.done, "the stream ends before its first event; did the recorder fail?"))
 		}
-		return r.damage
+		return r.skipped.err(r.damage)
 	}
 	return nil
 }
@@ -222,7 +232,7 @@ func (r *Reader) Info() *Info { return r.meta.current() }
 //
 // If the recording is damaged, Next returns all that can be read, and then a
 // [*FormatError] in place of io.EOF. A record that cannot be decoded comes as
-// an [*Unknown]. Errors stick.
+// an [*Unknown]; see also [Options.SkipDamage]. Errors stick.
 func (r *Reader) Next() (Record, error) {
 	for r.err == nil {
 		if raw, off := r.sort.pop(); raw != nil {
@@ -257,7 +267,7 @@ func (r *Reader) Next() (Record, error) {
 				r.keys = r.keys[r.sort.add(r.b, r.keys):]
 				continue
 			}
-			if Type(r.in.get32(raw)) == TypeFinishedRound && !r.released && r.parts == nil {
+			if Type(r.in.get32(raw)) == TypeFinishedRound && !r.released && r.dir == nil {
 				r.sort.finishRound()
 				r.released, r.sort.canSpill = true, true
 				continue
@@ -281,17 +291,24 @@ func (r *Reader) fetch() bool {
 			return false
 		}
 		r.done = r.b.progress
-		if r.b.err == nil {
+		switch {
+		case r.b.gap != nil:
+			r.skipped.add(r.b.gap)
+		case r.b.err != nil:
+			r.damage = firstError(r.damage, r.b.err)
+		default:
 			r.keys = r.b.keys
 			return true
 		}
-		r.damage = firstError(r.damage, r.b.err)
 	}
 }
 
 func (r *Reader) end() {
 	r.done = max(r.done, r.total)
-	r.err = cmp.Or(r.damage, io.EOF)
+	if r.dir != nil {
+		r.damage = firstError(r.dir.missing(), r.damage)
+	}
+	r.err = cmp.Or(r.skipped.err(r.damage), io.EOF)
 }
 
 func (r *Reader) decode(raw []byte, off int64) Record {
@@ -301,6 +318,9 @@ func (r *Reader) decode(raw []byte, off int64) Record {
 	case typ == TypeSample:
 		r.meta.settled = true
 	case !typ.fromKernel() && err == nil:
+		if index, ok := rec.(*IDIndex); ok && r.dir != nil {
+			r.dir.expect(index)
+		}
 		if err = r.meta.absorb(rec, raw); err != nil {
 			err = &FormatError{off, err}
 		}
@@ -333,11 +353,12 @@ type Stats struct {
 	Bytes      int64 // of input consumed
 	TotalBytes int64 // 0 if not known
 	Late       int64 // records that were delivered after a record with a later time
+	Skipped    int64 // bytes that [Options.SkipDamage] has passed over
 }
 
 // Stats returns the reader's progress.
 func (r *Reader) Stats() Stats {
-	return Stats{Bytes: r.done, TotalBytes: r.total, Late: r.sort.late}
+	return Stats{Bytes: r.done, TotalBytes: r.total, Late: r.sort.late, Skipped: r.skipped.bytes}
 }
 
 // Close ends the reader's goroutine and closes the files that it opened. It

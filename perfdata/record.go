@@ -148,11 +148,13 @@ var typeNames = [...]string{
 
 // String returns the C name without PERF_RECORD_, such as "MMAP2".
 func (t Type) String() string {
-	if t < Type(len(typeNames)) && typeNames[t] != "" {
+	if t.known() {
 		return typeNames[t]
 	}
 	return fmt.Sprintf("TYPE_%d", uint32(t))
 }
+
+func (t Type) known() bool { return t < Type(len(typeNames)) && typeNames[t] != "" }
 
 // fromKernel reports whether records of this type belong to an event.
 func (t Type) fromKernel() bool { return t < TypeHeaderAttr }

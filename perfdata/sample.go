@@ -10,7 +10,7 @@ type Sample struct {
 	IP      uint64
 	ExactIP bool // IP is the very instruction that caused the event
 	Addr    uint64
-	Period  uint64 // without SamplePeriod, the event's Attr.SamplePeriod
+	Period  uint64 // without SamplePeriod, the event's Attr.SamplePeriod, or what a clock's frequency comes to
 	Read    ReadValues
 
 	// Callchain holds addresses, innermost first, and context markers such as
@@ -231,7 +231,7 @@ func (s *Sample) decode(c *cursor, d *decoder) {
 		s.CPU = c.id()
 		c.u32()
 	}
-	s.Period = a.SamplePeriod
+	s.Period = d.layout.period
 	if t&SamplePeriod != 0 {
 		s.Period = c.u64()
 	}

@@ -1,6 +1,7 @@
 package perfdata
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +25,9 @@ type scanner struct {
 	openEnded bool // no header says where the records end
 	live      bool
 
+	skipDamage bool
+	packed     bool // the header announces compressed records
+
 	blocks chan *block   // closed when the goroutine ends
 	resume chan struct{} // on a live input, asks for a block
 	quit   chan struct{}
@@ -32,9 +36,10 @@ type scanner struct {
 	asked bool   // for a block that next has yet to return
 	early *block // that block, if it has come
 
-	finished     int64 // the sizes of the files already read
-	position     int64 // in the current file
-	compressedAt int64 // the offset of the latest compressed record
+	part         string // the file of a directory that is being read, if any
+	finished     int64  // the sizes of the files already read
+	position     int64  // in the current file
+	compressedAt int64  // the offset of the latest compressed record
 }
 
 // start scans records from src, which begins at offset off of a file of size
@@ -118,71 +123,54 @@ func (s *scanner) report(err error) bool {
 	return err == nil || !errors.Is(err, errClosed) && s.emit(&block{err: err}) == nil
 }
 
+// locate makes a *FormatError name the part of a directory that is being read.
+func (s *scanner) locate(err error) error {
+	if fe, ok := errors.AsType[*FormatError](err); ok && s.part != "" {
+		return &FormatError{fe.Offset, fmt.Errorf("%s: %w", s.part, fe.Err)}
+	}
+	return err
+}
+
+// scanPart emits the records of a data.N file, which someone may have compressed.
 func (s *scanner) scanPart(name string) error {
 	f, err := os.Open(name)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	err = s.scan(f, 0)
-	if fe, ok := errors.AsType[*FormatError](err); ok {
-		fe.Err = fmt.Errorf("%s: %w", name, fe.Err)
+	s.part = name
+	var head [recordHeaderSize]byte
+	n, _ := f.ReadAt(head[:], 0) // the scan meets any error again
+	format := unpack.FormatOf(head[:n])
+	if format == "" {
+		return s.locate(s.scan(f, 0))
 	}
-	return err
+	var in input
+	defer in.close()
+	src, err := in.unwrap(format, f)
+	if err == nil {
+		err = s.scan(src, 0)
+	}
+	return s.locate(cmp.Or(err, cutf(0, "this part is compressed with %s; it was read, but perf would not read it", format)))
 }
 
 // scan emits the records of one file or stream.
 func (s *scanner) scan(src io.Reader, off int64) error {
-	outer := &framer{s: s, src: src, b: newBlock(blockSize), base: off}
-	data, err := outer.next()
-	if err == nil {
-		err = s.scanCompressed(&compressedData{outer: outer, data: data})
+	packed := &compressedData{outer: s.newFramer(src, off, false)}
+	packed.fetch()
+	for packed.err == nil {
+		err := packed.scan()
+		fe, damage := errors.AsType[*FormatError](err)
+		if packed.err != nil || !s.skipDamage || !damage || errors.Is(err, unpack.ErrExpansion) {
+			packed.err = err
+		} else if err := packed.skipFrame(fe.Err); err != nil {
+			return err
+		}
 	}
-	if err == io.EOF {
+	if packed.err == io.EOF {
 		return nil
 	}
-	return err
-}
-
-// scanCompressed emits the rest of a file from its first compressed record on.
-func (s *scanner) scanCompressed(src *compressedData) error {
-	dec, err := unpack.NewDecoder(unpack.Zstd, src)
-	if err != nil {
-		return err
-	}
-	defer dec.Close()
-	inner := &framer{s: s, b: newBlock(blockSize), inner: true, src: readerFunc(func(p []byte) (int, error) {
-		n, err := dec.Read(p)
-		switch bad, ok := errors.AsType[*unpack.Error](err); {
-		case !ok:
-			return n, err
-		case errors.Is(bad, unpack.ErrExpansion):
-			return 0, &FormatError{s.compressedAt, unpack.ErrExpansion}
-		case bad.Drained:
-			return n, io.EOF // perf never ends the frame
-		}
-		return n, corruptf(s.compressedAt, "cannot decompress: %v", err)
-	})}
-	_, err = inner.next()
-	return err
-}
-
-// compressedData joins the data of all compressed records, which are slices of
-// one zstd stream. The plain records between them are emitted on the way.
-type compressedData struct {
-	outer *framer
-	data  []byte
-}
-
-func (c *compressedData) Read(p []byte) (n int, err error) {
-	for len(c.data) == 0 {
-		if c.data, err = c.outer.next(); err != nil {
-			return 0, err
-		}
-	}
-	n = copy(p, c.data)
-	c.data = c.data[n:]
-	return n, nil
+	return packed.err
 }
 
 type readerFunc func([]byte) (int, error)

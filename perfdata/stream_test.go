@@ -90,3 +90,15 @@ func TestPerfDoesNotTakeIDsForFields(t *testing.T) {
 	got := perf(t, "script", "-F", "tid,ip", "-i", tempFile(t, "perf.data", build(t, info, forms["pipe"], s)))
 	equal(t, "stack", got, []string{"7", "1000 [unknown]", "2000 [unknown]", ""})
 }
+
+func TestPeriodOfSamplesThatStateNone(t *testing.T) {
+	for want, attr := range map[uint64]perfdata.Attr{
+		1_000_000: {Type: perfdata.EventSoftware, Config: perfdata.SoftwareCPUClock, Flags: perfdata.AttrFreq, SamplePeriod: 1000},
+		250_000:   {Type: perfdata.EventSoftware, Config: perfdata.SoftwareTaskClock, Flags: perfdata.AttrFreq, SamplePeriod: 4000},
+		5000:      {Type: perfdata.EventSoftware, Config: perfdata.SoftwareCPUClock, SamplePeriod: 5000},
+		99:        {Type: perfdata.EventHardware, Flags: perfdata.AttrFreq, SamplePeriod: 99},
+	} {
+		_, recs := read(t, build(t, &perfdata.Info{Events: []*perfdata.Event{{Attr: attr}}}, nil, sample(1, 1)))
+		equal(t, "period", recs[0].(*perfdata.Sample).Period, want)
+	}
+}

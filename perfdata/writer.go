@@ -186,8 +186,10 @@ func (w *Writer) Write(rec Record) error {
 	case *Unknown:
 		// Of TRACING_DATA, Data includes a payload that the size leaves out.
 		all := e.b
-		if n := e.payloadSize(typ, all); n > 0 && n <= uint64(len(r.Data)-4) {
-			e.b = all[:len(all)-int(n)]
+		if n := e.payloadSize(typ, all[:min(len(all), tracingHeaderSize)]); n > 0 && n <= uint64(len(r.Data)-4) {
+			if head := all[:len(all)-int(n)]; e.payloadSize(typ, head) == n {
+				e.b = head
+			}
 		}
 		e.end(start, typ, misc)
 		e.b = all
@@ -225,7 +227,7 @@ func (w *Writer) WriteRaw(b []byte) error {
 		}
 		// perf's own records stay plain, as perf leaves them.
 		compress := w.zstd != nil && typ.fromKernel()
-		if w.zstd != nil && (!compress || len(w.zstd.batch) >= blockSize) {
+		if w.zstd != nil && (!compress || len(w.zstd.batch)+len(rec) > batchSize) {
 			w.compressBatch()
 		}
 		if w.file != nil {
