@@ -134,7 +134,8 @@ func (f *File) Symbol(addr uint64) *Symbol {
 
 // Lines returns the calls that are open at addr, innermost first. All but the
 // last were inlined. The last is the function that holds the code, and has the
-// name that [File.Symbol] gives. The first has the position of addr; each
+// name that [File.Symbol] gives; where identical functions were folded into one,
+// it has the name of the one that the lines belong to. The first has the position of addr; each
 // other has the position of its call. The caller owns the result.
 //
 // The result is empty if no debug information covers addr. With an error,

@@ -44,6 +44,11 @@ func TestSymbolRules(t *testing.T) {
 			syms: []sym{fn("a", 0, 0, global), fn("b", 16, 8, global), label("c", 32, local), label("_etext", textSize, global)},
 			want: names{15: "a", 24: "", textSize - 1: "c", textSize: ""},
 		},
+		{
+			name: "size 0 ends at a function that has no name to show",
+			syms: []sym{fn("a", 0, 0, global), fn("", 8, 8, local), fn("b", 16, 0, global), fn(".Lprivate", 24, 8, local), fn("c", 32, 8, local), fn("", 32, 8, global)},
+			want: names{7: "a", 8: "", 23: "b", 24: "", 32: "c"},
+		},
 		{name: "size 0 in .dynsym", dynamic: true, syms: []sym{fn("a", 0, 0, global), fn("b", 16, 8, global)}, want: names{0: "a", 1: ""}},
 		{name: "nested", syms: []sym{fn("outer", 0, 32, global), fn("inner", 8, 8, local)}, want: names{7: "outer", 8: "inner", 16: "outer", 32: ""}},
 		{
@@ -103,6 +108,9 @@ func TestDemangling(t *testing.T) {
 		{"_ZN10S$LT$T$GT$2go17had9097a634ff96cfE", "S<T>::go", "S<T>::go"},
 		{"_RINvCs1234_1r4spinhEB2_", "r::spin::<u8>", "r::spin::<u8>"},
 		{"camlList__$3e$3d_12", "List.>=_12", "camlList__$3e$3d_12"},
+		{"camlStdlib__Map$add_436", "camlStdlib__Map$add_436", "camlStdlib__Map$add_436"},
+		{"camlMain$run_7", "camlMain$run_7", "camlMain$run_7"},
+		{"camlMain__caf$c3$a9_7", "Main.café_7", "camlMain__caf$c3$a9_7"},
 		{"_Znonsense", "_Znonsense", "_Znonsense"},
 		{huge, huge, huge},
 	} {

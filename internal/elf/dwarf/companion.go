@@ -42,6 +42,7 @@ func (d *Data) Wants(addr uint64, lines bool) (elffile.Companion, bool) {
 	if d.main == nil {
 		defer d.start().Wait()
 	}
+	addr -= d.elf.Shift
 	if d.mayWantAlt() {
 		// Any string may be in the dwz file, so only a trial tells.
 		if lines {

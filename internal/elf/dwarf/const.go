@@ -88,7 +88,9 @@ const (
 	attrRanges
 	attrOrigin
 	attrSpecification
+	attrDeclFile
 	attrDeclLine
+	attrDeclaration
 	attrCallFile
 	attrCallLine
 	attrCallColumn
@@ -114,7 +116,9 @@ var attrs = [...]attr{
 	0x13:   attrLanguage,
 	0x1b:   attrCompDir,
 	0x31:   attrOrigin,
+	0x3a:   attrDeclFile,
 	0x3b:   attrDeclLine,
+	0x3c:   attrDeclaration,
 	0x47:   attrSpecification,
 	0x55:   attrRanges,
 	0x57:   attrCallColumn,

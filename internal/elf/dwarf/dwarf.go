@@ -67,7 +67,7 @@ func New(e *elffile.File, display func(string) string, held *atomic.Int64) *Data
 	for i := range e.Sections {
 		// A kernel's per-CPU or user-mapped code may be linked at 0.
 		if s := &e.Sections[i]; s.IsCode() && (s.Addr != 0 || e.Type != elf.ET_EXEC || s.Name == ".text") {
-			d.minPC = min(d.minPC, s.Addr)
+			d.minPC = min(d.minPC, s.Addr-e.Shift)
 		}
 	}
 	d.mayWant.Store(d.mayWantAlt() || d.maySplit())
@@ -82,7 +82,7 @@ func (d *Data) AppendLines(dst []srcline.Line, addr uint64) ([]srcline.Line, err
 	if d.main == nil {
 		defer d.start().Wait()
 	}
-	return d.appendLines(dst, addr)
+	return d.appendLines(dst, addr-d.elf.Shift)
 }
 
 func (d *Data) appendLines(dst []srcline.Line, addr uint64) ([]srcline.Line, error) {
@@ -122,7 +122,19 @@ func (d *Data) Func(addr uint64) (srcline.Func, bool) {
 	if d.main == nil {
 		defer d.start().Wait()
 	}
-	return d.function(addr)
+	fn, ok := d.function(addr - d.elf.Shift)
+	fn.Addr += d.elf.Shift
+	return fn, ok
+}
+
+// startAt returns the unit that covers an address of the binary, or nil. Errors
+// are left for AppendLines to report.
+func (d *Data) startAt(addr uint64) *unit {
+	if d.main == nil {
+		d.start().Wait()
+	}
+	u, _ := d.unitFor(addr - d.elf.Shift)
+	return u
 }
 
 func (d *Data) function(addr uint64) (srcline.Func, bool) {

@@ -5,8 +5,9 @@ import "cmp"
 // A function is what an entry and those it refers to say about a function.
 type function struct {
 	name      *name
-	line      uint32 // of the declaration
-	isLinkage bool   // name is a DW_AT_linkage_name
+	file      uint32 // of the declaration, in the line table of the entry's unit
+	line      uint32
+	isLinkage bool // name is a DW_AT_linkage_name
 	err       error
 }
 
@@ -50,6 +51,9 @@ func (u *unit) readFunction(pos uint64, hops int) *function {
 			return origin // as for every inlined call
 		}
 		fn = *origin
+	}
+	if file := e.get(attrDeclFile); file.present() {
+		fn.file = clamp32(file.n)
 	}
 	if line.present() {
 		fn.line = clamp32(line.n)

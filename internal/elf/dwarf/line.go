@@ -20,7 +20,9 @@ type row struct {
 // A sequence is a run of rows for the contiguous code [lo, hi).
 type sequence struct {
 	lo, hi     uint64
-	first, end int // in lineTable.rows
+	first, end int      // in lineTable.rows
+	opening    position // of the first row, even if another has replaced it
+	twin       int32    // the next sequence for the same code, or 0; see folded.go
 }
 
 // A lineTable is the decoded line program of one unit.
@@ -38,6 +40,9 @@ func (t *lineTable) find(addr uint64) (position, bool) {
 		return position{file: noFile}, false
 	}
 	s := &t.sequences[i]
+	if s.twin != 0 {
+		s = t.sequenceOf(s, addr)
+	}
 	rows, off := t.rows[s.first:s.end], addr-s.lo
 	return rows[sort.Search(len(rows)-1, func(i int) bool { return uint64(rows[i+1].off) > off })].position, true
 }
@@ -90,7 +95,8 @@ func (u *unit) lineTable() *lineTable {
 		ranges = append(ranges, interval{s.lo, s.hi, int32(i)})
 	}
 	t.index, d.ranges = d.newIndex(ranges, lowestWins), ranges
-	d.held.Add(int64(256 + 16*len(t.rows) + 32*cap(t.sequences) + t.memSize()))
+	t.linkTwins(ranges)
+	d.held.Add(int64(256 + 16*len(t.rows) + 48*cap(t.sequences) + t.memSize()))
 	return t
 }
 
@@ -138,6 +144,7 @@ const (
 
 	lneEndSequence = 1
 	lneSetAddress  = 2
+	lneDefineFile  = 3
 )
 
 // run executes a line program and keeps its complete sequences.
@@ -165,6 +172,9 @@ func (t *lineTable) run(c *cursor, p *lineProgram) {
 			case op == lneSetAddress && (size == 5 || size == 9):
 				addr = operands.Uint(uint8(size - 1))
 				dead = dead || !d.isCode(addr, addr+1)
+			case op == lneDefineFile && !t.v5:
+				t.defineFile(&operands)
+				c.Adopt(operands.Err)
 			case op == lneEndSequence:
 				seq.hi, seq.end = addr, len(rows)
 				if dead || !t.endSequence(seq, rows, p) {
@@ -180,7 +190,7 @@ func (t *lineTable) run(c *cursor, p *lineProgram) {
 
 		// Of the rows at one address, the last one counts.
 		if len(rows) == seq.first {
-			seq.lo = addr
+			seq.lo, seq.opening = addr, pos
 		}
 		r := row{uint32(addr - seq.lo), pos}
 		r.line = clamp32(uint64(r.line))

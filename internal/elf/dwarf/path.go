@@ -3,7 +3,11 @@ package dwarf
 import (
 	"bytes"
 	"cmp"
+	"crypto/md5"
+	"math"
 	"strings"
+
+	"github.com/perfsym/perfsym/internal/elf/elffile"
 )
 
 // A fileTable lists the source files of a unit. Their paths are put together
@@ -12,6 +16,7 @@ type fileTable struct {
 	unit    *unit
 	compDir string
 	header  []byte // for strings that are stored in place
+	defined []byte // the names that the program adds
 	v5      bool   // directory 0 is the compilation directory
 	dirs    []sourceFile
 	files   []sourceFile
@@ -21,9 +26,13 @@ type sourceFile struct {
 	name value
 	dir  uint64
 	path string // empty until first needed
+
+	sum value // the position of its MD5 in the header, if it has one
 }
 
-func (t *fileTable) memSize() int { return len(t.header) + 40*(cap(t.dirs)+cap(t.files)) }
+func (t *fileTable) memSize() int {
+	return len(t.header) + cap(t.defined) + 56*(cap(t.dirs)+cap(t.files))
+}
 
 func (t *fileTable) readFiles(c *cursor, f format) {
 	t.header = c.Data
@@ -48,9 +57,21 @@ func (t *fileTable) readFiles(c *cursor, f format) {
 	}
 }
 
+// defineFile adds the file of a DW_LNE_define_file, which is how perf inject
+// lists them.
+func (t *fileTable) defineFile(c *cursor) {
+	name := c.CString()
+	t.files = append(t.files, sourceFile{name: value{uint64(len(t.defined)), formDefined}, dir: c.ULEB()})
+	t.defined = append(append(t.defined, name...), 0)
+	t.unit.file.d.spend(c, 56)
+}
+
+// formDefined is the form of a string in fileTable.defined.
+const formDefined = math.MaxUint16
+
 // readEntries reads a list of directories or files in DWARF 5.
 func (t *fileTable) readEntries(c *cursor, f format) []sourceFile {
-	const lnctPath, lnctDirectoryIndex = 1, 2
+	const lnctPath, lnctDirectoryIndex, lnctMD5 = 1, 2, 5
 	type column struct{ content, form uint16 }
 	columns := make([]column, c.Byte())
 	for i := range columns {
@@ -73,6 +94,10 @@ func (t *fileTable) readEntries(c *cursor, f format) []sourceFile {
 				list[i].name = v
 			case lnctDirectoryIndex:
 				list[i].dir = v.n
+			case lnctMD5:
+				if v.form == formData16 && c.Err == nil {
+					list[i].sum = value{uint64(c.Pos - md5.Size), v.form}
+				}
 			}
 		}
 	}
@@ -89,7 +114,7 @@ func (t *fileTable) path(i uint32) (string, error) {
 	if f.path != "" {
 		return f.path, nil
 	}
-	name, err := t.unit.string(f.name, t.header)
+	name, err := t.name(f.name)
 	if len(name) == 0 {
 		return "", err
 	}
@@ -106,6 +131,36 @@ func (t *fileTable) path(i uint32) (string, error) {
 		t.unit.file.d.held.Add(int64(len(path)))
 	}
 	return path, err
+}
+
+func (t *fileTable) name(v value) ([]byte, error) {
+	if v.form == formDefined {
+		return elffile.CString(t.defined, v.n), nil
+	}
+	return t.unit.string(v, t.header)
+}
+
+// Checksum returns the MD5 that the unit at addr states for one of its source
+// files, or nil. Only DWARF 5 has them.
+func (d *Data) Checksum(addr uint64, path string) []byte {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	u := d.startAt(addr)
+	if u == nil {
+		return nil
+	}
+	t := u.lineTable()
+	for i, f := range t.files {
+		if !f.sum.present() {
+			continue
+		}
+		// Where a table has the column but no sum for a file, it holds zeros.
+		sum := t.header[f.sum.n:][:md5.Size]
+		if name, _ := t.path(uint32(i)); name == path && [md5.Size]byte(sum) != [md5.Size]byte{} {
+			return sum
+		}
+	}
+	return nil
 }
 
 // join puts dir before path, unless that is absolute on Unix or on Windows.

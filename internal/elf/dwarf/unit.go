@@ -22,13 +22,14 @@ type unit struct {
 	rnglistsBase   uint64
 	rangesBase     uint64 // added to DW_AT_ranges in a split unit of DWARF 4
 
-	body   *cursor
-	lines  *lineTable
-	scopes *scopeTable
+	body    *cursor
+	lines   *lineTable
+	scopes  *scopeTable
+	defined map[string]bool // see defines
 }
 
 const (
-	unitSize      = 160 // of a unit in memory
+	unitSize      = 176 // of a unit in memory
 	maxUnitHeader = 40
 )
 

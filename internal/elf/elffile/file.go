@@ -22,8 +22,8 @@ const (
 	maxOffset  = 1 << 62 // in the file, so that adding a size cannot wrap around
 )
 
-// A File is an ELF file whose headers have been read. It never changes, so
-// goroutines may share it.
+// A File is an ELF file whose headers have been read. Only [File.Follow]
+// changes it, so goroutines may share it.
 type File struct {
 	Class     elf.Class
 	Machine   elf.Machine
@@ -36,6 +36,10 @@ type File struct {
 	// Damage says why the section headers could not be read. Sections then
 	// holds what the program headers reveal.
 	Damage error
+
+	// Shift is what [File.Follow] has added to the addresses of sections and
+	// symbols. It must also be added to those inside debug information.
+	Shift uint64
 
 	r io.ReaderAt
 }

@@ -43,7 +43,7 @@ func (s *Section) Relocs() (iter.Seq[Reloc], error) {
 }
 
 func (s *Section) relocatable() bool {
-	return s.f.Type == elf.ET_REL && strings.HasPrefix(s.Name, ".debug_") && !strings.HasSuffix(s.Name, ".dwo")
+	return s.f.Type == elf.ET_REL && (s.Name == ".opd" || strings.HasPrefix(s.Name, ".debug_") && !strings.HasSuffix(s.Name, ".dwo"))
 }
 
 // absolute lists each machine's relocation types for "symbol plus addend" in
@@ -53,6 +53,8 @@ var absolute = map[elf.Machine][2]uint32{
 	elf.EM_AARCH64: {uint32(elf.R_AARCH64_ABS32), uint32(elf.R_AARCH64_ABS64)},
 	elf.EM_386:     {uint32(elf.R_386_32)},
 	elf.EM_ARM:     {uint32(elf.R_ARM_ABS32)},
+	elf.EM_PPC64:   {uint32(elf.R_PPC64_ADDR32), uint32(elf.R_PPC64_ADDR64)},
+	elf.EM_S390:    {uint32(elf.R_390_32), uint32(elf.R_390_64)},
 }
 
 // relocate applies the relocations of s to its contents b.

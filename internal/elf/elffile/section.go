@@ -145,8 +145,8 @@ func (s *Section) IsCode() bool {
 	return s.Flags&code == code
 }
 
-// Data reads the contents of s, decompressed and, for debug information in a
-// relocatable file, relocated. With an error it returns the bytes that it
+// Data reads the contents of s, decompressed and, for debug information and
+// function descriptors in a relocatable file, relocated. With an error it returns the bytes that it
 // could decompress.
 func (s *Section) Data() ([]byte, error) {
 	b, err := s.contents()

@@ -1,6 +1,9 @@
 package elffile
 
-import "debug/elf"
+import (
+	"bytes"
+	"debug/elf"
+)
 
 // A Symtab is a symbol table, held as it is in the file. The zero Symtab is
 // empty.
@@ -50,6 +53,7 @@ func (f *File) Symtab(typ elf.SectionType) (*Symtab, error) {
 	if err != nil {
 		return &Symtab{}, err
 	}
+	t.names = t.names[:bytes.LastIndexByte(t.names, 0)+1] // half a name is a wrong one
 	return t, nil
 }
 
@@ -73,7 +77,8 @@ func (t *Symtab) Len() int {
 // MemSize returns the number of bytes that t holds.
 func (t *Symtab) MemSize() int { return len(t.entries) + len(t.names) + len(t.indexes) }
 
-// Name returns the name of s, which points into the table.
+// Name returns the name of s, which points into the table. It is nil if the
+// table does not hold all of it.
 func (t *Symtab) Name(s *Sym) []byte { return CString(t.names, uint64(s.NameOff)) }
 
 // At returns entry i. Its address is a link-time address even in a
@@ -98,6 +103,7 @@ func (t *Symtab) At(i int) Sym {
 	// Sections that were inferred have no index.
 	if index != 0 && index < uint64(len(f.Sections)) && f.Sections[index].index != 0 {
 		s.Section = &f.Sections[index]
+		s.Addr += f.Shift
 		if f.Type == elf.ET_REL {
 			s.Addr += s.Section.Addr
 		}

@@ -65,7 +65,10 @@ func (f *File) readsDWARF(n Need, addr uint64) bool {
 		table, _ := f.goTable()
 		return table == nil || !table.HasLines(addr)
 	}
-	if !f.mayLackSymbol(addr) || f.tableSymbol(addr) != nil {
+	if !f.mayLackSymbol(addr) {
+		return false
+	}
+	if _, sure := f.tableSymbol(addr); sure {
 		return false
 	}
 	_, ok := f.goFunc(addr)
@@ -121,6 +124,9 @@ func (f *File) offerDebug(e *elffile.File, r io.ReaderAt) error {
 		if h.Sum32() != f.linkCRC {
 			return fmt.Errorf("%w: its CRC is %08x, want %08x", elffile.ErrMismatch, h.Sum32(), f.linkCRC)
 		}
+	}
+	if err := e.Follow(f.bin); err != nil {
+		return err
 	}
 	return f.settleDebug(e)
 }

@@ -3,6 +3,7 @@ package object
 import (
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/ianlancetaylor/demangle"
 
@@ -51,11 +52,16 @@ func demangled(name string, full bool) string {
 	return demangledAs(name, false, briefStyle)
 }
 
+// isMangled reports whether name looks like one of C++ or Rust.
+func isMangled(name string) bool {
+	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R")
+}
+
 func demangledAs(name string, full bool, style []demangle.Option) (out string) {
 	if len(name) > maxMangled {
 		return name
 	}
-	if !strings.HasPrefix(name, "_Z") && !strings.HasPrefix(name, "_R") {
+	if !isMangled(name) {
 		if full {
 			return name
 		}
@@ -76,13 +82,15 @@ func demangledAs(name string, full bool, style []demangle.Option) (out string) {
 		suffix = name[len(base):]
 	}
 	s, err := demangle.ToString(base, style...)
-	if err != nil || s == "" {
+	if err != nil || s == "" || len(s) >= 1<<maxDemangledLog {
 		return name
 	}
 	return s + suffix
 }
 
-// demangleOCaml turns camlList__map_123 into List.map_123.
+// demangleOCaml turns camlList__map_123 into List.map_123. A dollar sign starts the
+// code of a character that a symbol cannot hold. Some builds also put one between
+// module and function, and their names stay as they are.
 func demangleOCaml(name string) string {
 	rest, ok := strings.CutPrefix(name, "caml")
 	if !ok || rest == "" || rest[0] < 'A' || rest[0] > 'Z' {
@@ -91,11 +99,14 @@ func demangleOCaml(name string) string {
 	parts := strings.Split(strings.ReplaceAll(rest, "__", "."), "$")
 	out := []byte(parts[0])
 	for _, p := range parts[1:] {
-		if c, err := strconv.ParseUint(p[:min(2, len(p))], 16, 8); err == nil && len(p) >= 2 {
-			out = append(append(out, byte(c)), p[2:]...)
-		} else {
-			out = append(append(out, '$'), p...)
+		c, err := strconv.ParseUint(p[:min(2, len(p))], 16, 8)
+		if err != nil || c < ' ' || c == 0x7f {
+			return name
 		}
+		out = append(append(out, byte(c)), p[2:]...)
+	}
+	if !utf8.Valid(out) {
+		return name
 	}
 	return string(out)
 }

@@ -31,6 +31,7 @@ type File struct {
 	bin  *elffile.File
 	id   buildid.ID
 	plts []*elffile.Section
+	code *elffile.Blocks
 	opts Options
 	held atomic.Int64 // bytes in the tables loaded so far
 
@@ -38,6 +39,9 @@ type File struct {
 	alone   func() *symbolTable             // without a debug file
 	goTable func() (*pclntab.Table, error)  // nil if there is no Go code
 	funcs   sync.Map                        // srcline.Func to *Symbol, for functions in no symbol table
+
+	linkerFolds func() bool
+	described   sync.Map // description to *Symbol
 
 	link    Companion // the separate debug file
 	linkCRC uint32
@@ -63,6 +67,7 @@ func New(r io.ReaderAt, o Options) (*File, error) {
 	f.goTable = sync.OnceValues(func() (*pclntab.Table, error) { return pclntab.New(bin, &f.held) })
 	f.symtab = sync.OnceValues(func() (*elffile.Symtab, error) { return f.readSymtab(bin, elf.SHT_SYMTAB) })
 	f.alone = sync.OnceValue(func() *symbolTable { return f.loadSymbols(nil) })
+	f.code, f.linkerFolds = bin.Blocks(&f.held), sync.OnceValue(f.linkedByFolder)
 	f.useDWARF(bin)
 	f.link = Companion{Kind: DebugFile, BuildID: id}
 	f.link.Name, f.linkCRC = debugLink(bin)
@@ -100,6 +105,16 @@ func (f *File) Addr(off uint64) (vaddr uint64, ok bool) { return f.bin.Addr(off)
 // If the file holds none, the error matches [io.EOF].
 func (f *File) ReadAddr(vaddr, n uint64) ([]byte, error) { return f.bin.ReadAddr(vaddr, n) }
 
+// ReadCode fills buf with the few bytes at vaddr, and reports whether the file has
+// them. Unlike ReadAddr, it seldom needs a system call.
+func (f *File) ReadCode(buf []byte, vaddr uint64) bool { return f.code.Read(buf, vaddr) }
+
+// MapOffset returns the offset in f of the code that a process had mapped, as
+// [elffile.File.MapOffset] describes.
+func (f *File) MapOffset(addr, off, size uint64) (_ uint64, ok bool) {
+	return f.bin.MapOffset(addr, off, size)
+}
+
 // A Section is the address and the decompressed contents of a section.
 type Section struct {
 	Addr uint64
@@ -107,13 +122,14 @@ type Section struct {
 }
 
 // Section reads the named section from the binary or else from its debug
-// file. Data is nil if neither has it. The result is not cached.
+// file, unless the code has moved since. Data is nil if neither has it.
+// The result is not cached.
 //
 // In a file without section headers, .eh_frame_hdr and .eh_frame are found
 // through PT_GNU_EH_FRAME, and .eh_frame runs to the end of its segment.
 func (f *File) Section(name string) (Section, error) {
 	s := f.bin.Filled(name)
-	if debug := f.debug.Load(); s == nil && debug != nil && debug.elf != nil {
+	if debug := f.debug.Load(); s == nil && debug != nil && debug.elf != nil && debug.elf.Shift == 0 {
 		s = debug.elf.Filled(name)
 	}
 	if s == nil {

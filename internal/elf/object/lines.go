@@ -35,8 +35,9 @@ func (f *File) AppendLines(dst []Line, addr uint64) ([]Line, error) {
 	if len(dst) == n {
 		return dst, cmp.Or(err, f.bin.Damage)
 	}
-	if sym := f.tableSymbol(addr); sym != nil {
-		outer := &dst[len(dst)-1]
+	outer := &dst[len(dst)-1]
+	if sym := f.Symbol(addr); sym != nil {
+		sym = f.Described(sym, outer.Mangled)
 		outer.Func, outer.Mangled = sym.Name, sym.Mangled
 	}
 	return dst, err
@@ -61,6 +62,11 @@ func (f *File) sourceSymbol(addr uint64) *Symbol {
 	if !ok {
 		return nil
 	}
+	return f.funcSymbol(fn)
+}
+
+// funcSymbol returns the one symbol for a function that no table gives.
+func (f *File) funcSymbol(fn srcline.Func) *Symbol {
 	s, ok := f.funcs.Load(fn)
 	if !ok {
 		s, _ = f.funcs.LoadOrStore(fn, f.newSymbol(fn.Name, fn.Addr, fn.Size))
@@ -77,7 +83,19 @@ func (f *File) goFunc(addr uint64) (srcline.Func, bool) {
 
 // mayLackSymbol reports whether addr can be in a function that no symbol table
 // has. Where static functions are listed, what is left is padding or a stub.
-func (f *File) mayLackSymbol(addr uint64) bool { return !f.symbols().locals && !f.inPLT(addr) }
+func (f *File) mayLackSymbol(addr uint64) bool {
+	t := f.symbols()
+	return (!t.locals || t.err != nil) && !f.inPLT(addr)
+}
+
+// Checksum returns the MD5 of a source file of the code at addr, or nil if the
+// debug information has none.
+func (f *File) Checksum(addr uint64, path string) []byte {
+	if d := f.dwarf.Load(); d != nil {
+		return d.Checksum(addr, path)
+	}
+	return nil
+}
 
 // HasLines reports whether the file or its debug file has DWARF or a Go
 // function table.

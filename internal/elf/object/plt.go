@@ -84,7 +84,7 @@ func (f *File) nameStubs(stubs []stub) {
 			if r.Sym != 0 && uint64(r.Sym) < uint64(dynsym.Len()) {
 				s := dynsym.At(int(r.Sym))
 				target = string(dynsym.Name(&s))
-			} else if s := f.tableSymbol(r.Addend); s != nil && s.Addr == r.Addend {
+			} else if s, _ := f.tableSymbol(r.Addend); s != nil && s.Addr == r.Addend {
 				target = s.Mangled // an IRELATIVE relocation names its resolver
 			}
 			if target != "" {

@@ -3,6 +3,7 @@ package rustname
 import (
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 var escapes = map[string]string{"SP": "@", "BP": "*", "RF": "&", "LT": "<", "GT": ">", "LP": "(", "RP": ")", "C": ","}
@@ -33,10 +34,13 @@ func legacy(name string) (string, bool) {
 		}
 		// An escape stands between two dollar signs.
 		pieces := strings.Split(strings.ReplaceAll(part, "..", "::"), "$")
+		if len(pieces)%2 == 0 {
+			return "", false
+		}
 		for j := 1; j < len(pieces); j += 2 {
 			if s, ok := escapes[pieces[j]]; ok {
 				pieces[j] = s
-			} else if r, err := strconv.ParseUint(strings.TrimPrefix(pieces[j], "u"), 16, 21); err == nil {
+			} else if r, err := strconv.ParseUint(strings.TrimPrefix(pieces[j], "u"), 16, 21); err == nil && unicode.IsPrint(rune(r)) {
 				pieces[j] = string(rune(r))
 			} else {
 				return "", false
