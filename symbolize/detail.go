@@ -123,6 +123,8 @@ func (t *frameTable) dataFrame(ctx context.Context, at moment, p callers.PC) bat
 	}
 	name := store.Unnamed(miss.NoSymbol)
 	switch {
+	case p.Mode == perfdata.ModeKernel:
+		span.Map, name = t.native.kernel.Variable(ctx, p.Addr)
 	case span.Map == nil:
 		name.Reason = miss.Unmapped
 	case p.Mode == perfdata.ModeUser:

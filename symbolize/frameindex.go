@@ -28,17 +28,19 @@ type slot struct {
 }
 
 // A frameKey is the rest of a slot's key. From the top, it holds the map's index,
-// why no JIT function was found, whether the address is a return address, its
-// mode, and a bit that is always set.
+// what speaks for a doubted caller, why no JIT function was found, whether the
+// address is a return address, its mode, and a bit that is always set.
 type frameKey uint32
 
 func keyOf(m batch.MapID, p callers.PC, why miss.Reason) frameKey {
-	k := frameKey(m)<<10 | frameKey(why)<<5 | frameKey(p.Mode)&7<<1 | 1
+	k := frameKey(m)<<12 | frameKey(why)<<5 | frameKey(p.Mode)&7<<1 | 1
 	if p.Caller {
 		k |= 1 << 4
 	}
 	return k
 }
+
+func (k frameKey) with(w callers.Witness) frameKey { return k | frameKey(w)<<10 }
 
 // A frameValue is the index of a frame, and what a lookup must know of it.
 type frameValue uint32
@@ -46,9 +48,10 @@ type frameValue uint32
 const (
 	unnamed    frameValue = 1 << 31
 	interrupts frameValue = 1 << 30 // the next frame was interrupted, and did not call
+	doubted    frameValue = 1 << 29 // it is no caller, unless its stack has a witness
 )
 
-func (v frameValue) id() batch.FrameID { return batch.FrameID(v &^ (unnamed | interrupts)) }
+func (v frameValue) id() batch.FrameID { return batch.FrameID(v &^ (unnamed | interrupts | doubted)) }
 
 // golden spreads keys over a table by multiplication.
 const golden = 0x9e3779b97f4a7c15

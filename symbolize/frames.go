@@ -3,7 +3,6 @@ package symbolize
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/maps"
@@ -19,11 +18,13 @@ import (
 type frameTable struct {
 	native native
 	warn   miss.Warn
+	finder *callers.Finder // nil if no callers are wanted
 
 	*batch.Builder
 	index frameIndex
 	gapOf []int32 // by frame: the index of its gap, if it has no name
 	gaps  gaps
+	pair  stack // for SameFunc
 
 	warnedComms map[string]bool // the commands whose missing JIT files were reported
 }
@@ -74,10 +75,13 @@ func (t *frameTable) lookup(ctx context.Context, s *stack, at moment, chain []ca
 			}
 		}
 		if sure {
-			v = t.nativeFrame(ctx, at, p, span, m)
+			v = t.nativeFrame(ctx, at, p, span, m, callers.NoWitness)
 		}
 		if !sure || v&unnamed != 0 && mode == perfdata.ModeUser {
 			v = t.userFrame(ctx, at, p, span, i == len(chain)-1)
+		}
+		if v&doubted != 0 && i > 0 {
+			v = t.witnessed(ctx, at, p, span, frames[i-1])
 		}
 		frames[i] = v.id()
 		if v&unnamed != 0 {
@@ -127,8 +131,8 @@ func (t *frameTable) span(ctx context.Context, at moment, mode perfdata.Mode, ad
 
 // nativeFrame returns the frame of an address in a file or in the kernel. The
 // map of span has the index m.
-func (t *frameTable) nativeFrame(ctx context.Context, at moment, p callers.PC, span maps.Span, m batch.MapID) frameValue {
-	key := keyOf(m, p, 0)
+func (t *frameTable) nativeFrame(ctx context.Context, at moment, p callers.PC, span maps.Span, m batch.MapID, w callers.Witness) frameValue {
+	key := keyOf(m, p, 0).with(w)
 	if v, ok := t.index.get(p.Addr, key); ok {
 		return v
 	}
@@ -138,16 +142,10 @@ func (t *frameTable) nativeFrame(ctx context.Context, at moment, p callers.PC, s
 		name.Reason = miss.Guest
 	case span.Map == nil:
 		name.Reason = miss.Unmapped
+	case p.Caller:
+		p, name = t.nameCaller(ctx, at, p, span, w)
 	default:
-		name = t.native.name(ctx, at.Thread.PID, p.Target(), span)
-		if p.Caller && (name.Reason == miss.NoSymbol || name.Reason == miss.Stripped) && p.Addr <= span.Last {
-			// The kernel makes a signal handler return to the first byte of
-			// a function, which no call precedes.
-			entry := t.native.name(ctx, at.Thread.PID, p.Addr, span)
-			if entry.Symbol != nil && entry.Offset == 0 {
-				name, p.Caller = entry, false
-			}
-		}
+		name = t.native.name(ctx, at.Thread.PID, p.Addr, span)
 	}
 	return t.add(key, p, span.Map, name)
 }
@@ -160,7 +158,10 @@ func (t *frameTable) add(key frameKey, p callers.PC, m *maps.Map, name store.Nam
 	switch {
 	case name.Symbol == nil:
 		v, gap = v|unnamed, t.gaps.number(m, name.Miss)
-	case p.Mode == perfdata.ModeKernel && isInterruptEntry(name.Symbol.Name):
+		if name.Reason == miss.NotCaller && isNative(m) {
+			v |= doubted
+		}
+	case callers.Interrupts(name.Symbol.Name):
 		v |= interrupts
 	}
 	t.gapOf = append(t.gapOf, gap)
@@ -175,15 +176,4 @@ func newFrame(p callers.PC, m *maps.Map, name store.Name) Frame {
 		f.Offset = name.Offset + p.Addr - p.Target()
 	}
 	return f
-}
-
-// isInterruptEntry reports whether a kernel function is where the processor
-// enters on an interrupt or an exception, on x86 or arm64.
-func isInterruptEntry(name string) bool {
-	for _, prefix := range [...]string{"asm_sysvec_", "asm_exc_", "asm_common_interrupt", "el1h_64_"} {
-		if strings.HasPrefix(name, prefix) {
-			return !strings.HasSuffix(name, "_handler")
-		}
-	}
-	return false
 }

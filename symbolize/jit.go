@@ -27,7 +27,7 @@ func (t *frameTable) userFrame(ctx context.Context, at moment, p callers.PC, spa
 	}
 	fn, why := at.JIT.Resolve(p.Target(), at.time, m, 0)
 	if fn == nil && why == 0 {
-		v := t.nativeFrame(ctx, at, p, span, t.Map(m))
+		v := t.nativeFrame(ctx, at, p, span, t.Map(m), callers.NoWitness)
 		if v&unnamed == 0 {
 			return v
 		}
@@ -43,7 +43,11 @@ func (t *frameTable) userFrame(ctx context.Context, at moment, p callers.PC, spa
 	if v, ok := t.index.get(p.Addr, key); ok {
 		return v
 	}
-	if !mayHoldCode(m) && why != miss.JITClock {
+	switch {
+	case why == miss.JITClock:
+	case p.Caller && m != nil && (m.Data || !mayHoldCode(m)):
+		why = miss.NotCaller
+	case !mayHoldCode(m):
 		why = miss.Unmapped
 	}
 	t.warnJIT(at, m, why)

@@ -126,7 +126,7 @@ func TestKernelSymbols(t *testing.T) {
 		"cut kallsyms":             {opts: symbolize.Options{Kallsyms: named("cut", kallsymsAt(kernelText, "ffffff"))}, want: "schedule", warning: "the first being line 5"},
 		"zeroed kallsyms":          {opts: symbolize.Options{Kallsyms: named("zero", []byte("0 T _text\n0 T schedule\n"))}, want: "?hidden-kernel", warning: "hides the kernel's addresses"},
 		"not kallsyms":             {opts: symbolize.Options{Kallsyms: named("text", []byte("hello\n"))}, want: "?no-kernel", warning: "line 1 is not ADDRESS TYPE NAME"},
-		"kallsyms of another size": {text: odd, opts: symbolize.Options{Kallsyms: sameBoot}, want: "schedule", warning: "probably wrong"},
+		"kallsyms of another size": {text: odd, opts: symbolize.Options{Kallsyms: sameBoot}, want: "?no-kernel", warning: "has another size"},
 		"map from address 0":       {text: old, opts: symbolize.Options{Kallsyms: otherBoot}, want: "schedule"},
 		"nothing":                  {want: "?no-kernel", warning: "install linux-image-6.1.0-9-dbg"},
 

@@ -24,9 +24,20 @@ func inProcess(dso *maps.DSO) bool { return dso.Kind == maps.File || dso.Kind ==
 // name names an address in a span of the process pid, or of the kernel.
 func (n native) name(ctx context.Context, pid int, addr uint64, span maps.Span) store.Name {
 	if inProcess(span.Map.DSO) {
-		return n.files.NameOffset(ctx, n.files.Bind(ctx, pid, span.Map), span.Offset(addr))
+		return n.files.NameMapped(ctx, pid, span, addr)
 	}
 	return n.kernel.Name(ctx, addr, span)
+}
+
+// linkAddr returns the file behind an address of the process pid, or nil, and the
+// address as that file counts it.
+func (n native) linkAddr(ctx context.Context, pid int, addr uint64, span maps.Span) (*store.Binary, uint64) {
+	if b := n.binary(ctx, pid, span.Map); b != nil {
+		if vaddr, why := locate.LinkAddr(b, span, addr); why.Reason == 0 {
+			return b, vaddr
+		}
+	}
+	return nil, 0
 }
 
 // binary returns the ELF file behind a map, or nil. It may be a debug file, which

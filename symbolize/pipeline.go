@@ -102,7 +102,8 @@ func (p *pipeline) init(ctx context.Context, in *recording.Input, data *perfdata
 	p.state = replay.New(data.Info, code)
 
 	if stages.Callers {
-		p.callers = &callers.Finder{Config: callers.Config{Info: data.Info, Files: p.table.native.object, Warn: p.warn, MemoryLimit: sym.opts.MemoryLimit}}
+		p.callers = &callers.Finder{Config: callers.Config{Info: data.Info, Files: p.table.native.object, Code: &p.table, Warn: p.warn, MemoryLimit: sym.opts.MemoryLimit}}
+		p.table.finder = p.callers
 		hasDumps := func(e *perfdata.Event) bool { return e.Attr.SampleType&perfdata.SampleStackUser != 0 }
 		if !live && slices.ContainsFunc(data.Info().Events, hasDumps) {
 			p.records = p.callers.Ahead(p.records, p.state)

@@ -22,6 +22,7 @@ const (
 	NoJITSymbol  = Reason(miss.NoJITSymbol)  // the jitdump and the perf map list no function there at that time
 	JITClock     = Reason(miss.JITClock)     // several JIT functions held the address, and the clocks do not tell which
 	NoStack      = Reason(miss.NoStack)      // the frame stands for a wait whose stack was not recorded
+	NotCaller    = Reason(miss.NotCaller)    // the call chain holds a word that cannot be a return address
 )
 
 // String returns a short word for r that never changes, such as "no-file".

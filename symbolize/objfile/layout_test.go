@@ -41,7 +41,7 @@ func TestUnsizedSymbolYieldsToDWARF(t *testing.T) {
 	writeFiles(t, dir, map[string]string{"a.c": `asm(".text; .globl bare; bare: nop; ret");
 		__attribute__((noinline)) static int hidden(int x) { return x * 3; }
 		int main(int n, char **v) { return hidden(n); }`})
-	run(t, dir, "gcc -O1 -g -fno-toplevel-reorder a.c -o full\n objcopy --discard-all full prog")
+	run(t, dir, "gcc -O1 -g -fno-toplevel-reorder a.c -o full\n gcc -O1 -g -fno-toplevel-reorder a.c -Wl,-x -o prog")
 	addr := function(t, parseELF(t, readFile(t, dir, "full")), "hidden").Value
 	f := open(t, filepath.Join(dir, "prog"), objfile.Options{})
 	if before, got := name(f, addr-1), name(f, addr+1); before != "bare" || got != "hidden" {
@@ -80,9 +80,9 @@ func TestFunctionDescriptors(t *testing.T) {
 
 func TestFoldedFunctionsKeepNameAndLineTogether(t *testing.T) {
 	t.Parallel()
-	const body = "(void) { sink += 7; }\n"
+	const body = "(long *p) { *p += 7; }\n"
 	define := func(name string) string { return "__attribute__((noinline)) void " + name + body }
-	const main = "extern volatile long sink; void first(void), the_second(void);\n"
+	const main = "void first(long *p), the_second(long *p);\n"
 	const lld = " --ld-path=ld.lld-19 -Wl,--icf=all"
 	for _, build := range []string{"gcc -fuse-ld=gold -Wl,--icf=all", "clang-19" + lld, "g++ -fuse-ld=gold -Wl,--icf=all"} {
 		for _, files := range [][2]string{
@@ -94,9 +94,9 @@ func TestFoldedFunctionsKeepNameAndLineTogether(t *testing.T) {
 				run(t, dir, "ld.lld-19 --version")
 			}
 			writeFiles(t, dir, map[string]string{
-				"a.c": main + files[0] + "volatile long sink; int main(void) { first(); the_second(); }", "b.c": main + files[1],
+				"a.c": main + files[0] + "int main(void) { long n = 0; first(&n); the_second(&n); return n; }", "b.c": main + files[1],
 			})
-			run(t, dir, build+" -O1 -g -ffunction-sections a.c b.c -o prog")
+			run(t, dir, build+" -O1 -g -ffunction-sections -fno-asynchronous-unwind-tables -fno-exceptions a.c b.c -o prog")
 			addrs := map[uint64]bool{}
 			for _, s := range functions(t, parseELF(t, readFile(t, dir, "prog"))) {
 				if strings.Contains(s.Name, "first") || strings.Contains(s.Name, "the_second") {
@@ -112,7 +112,7 @@ func TestFoldedFunctionsKeepNameAndLineTogether(t *testing.T) {
 					t.Fatalf("%s: %v, %v", build, lines, err)
 				}
 				l := lines[0]
-				if text := strings.Split(string(readFile(t, l.File)), "\n")[l.Line-1]; !strings.Contains(text, l.Func+body[:8]) {
+				if text := strings.Split(string(readFile(t, l.File)), "\n")[l.Line-1]; !strings.Contains(text, l.Func+"(long *p) {") {
 					t.Errorf("%s: %s is said to be at %q", build, l.Func, text)
 				}
 			}

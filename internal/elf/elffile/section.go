@@ -107,6 +107,24 @@ func (f *File) placeSections() {
 	}
 }
 
+// TextOffset returns how far from the start of a kernel module the loader puts
+// .text. That is unknown if it follows a table of stubs, which the loader resizes.
+func (f *File) TextOffset() (off uint64, known bool) {
+	for i := range f.Sections {
+		switch s := &f.Sections[i]; {
+		case f.Type != elf.ET_REL:
+			return 0, true
+		case s.Name == ".text":
+			return alignUp(off, s.Align), true
+		case s.Name == ".plt", s.Name == ".stubs", s.Name == ".text.ftrace_trampoline":
+			return 0, false
+		case s.IsCode() && !strings.HasPrefix(s.Name, ".init"):
+			off = alignUp(off, s.Align) + s.Size
+		}
+	}
+	return 0, true
+}
+
 // Section returns the first section with the given name, or nil.
 func (f *File) Section(name string) *Section {
 	for i := range f.Sections {

@@ -95,6 +95,13 @@ func (f *File) ByteOrder() binary.ByteOrder { return f.bin.ByteOrder }
 // DebugOnly reports whether the file is a separate debug file, without code.
 func (f *File) DebugOnly() bool { return f.bin.DebugOnly() }
 
+// Damage says why the section headers could not be read, if so, as in a cut file.
+func (f *File) Damage() error { return f.bin.Damage }
+
+// TextOffset returns where the loader puts the .text of a kernel module, as
+// [elffile.File.TextOffset] describes.
+func (f *File) TextOffset() (off uint64, known bool) { return f.bin.TextOffset() }
+
 // Segments returns the program headers, which the caller must not change.
 func (f *File) Segments() []elf.ProgHeader { return f.bin.Segments }
 

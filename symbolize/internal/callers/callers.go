@@ -20,6 +20,7 @@ import (
 type Config struct {
 	Info  func() *perfdata.Info
 	Files Files
+	Code  Code
 	Warn  miss.Warn
 	// MemoryLimit, if positive, bounds the bytes in the files that unwind
 	// tables keep alive.
@@ -40,7 +41,8 @@ type Finder struct {
 	frames  []unwind.Frame
 	chain   []PC
 
-	branchDepth int // 0 until first needed
+	quirks      *quirks // nil until the first sample
+	branchDepth int     // 0 until first needed
 	short       shortStacks
 }
 
@@ -62,6 +64,7 @@ const maxDumpSize = 65528
 // had more, whole is false.
 func (f *Finder) Find(ctx context.Context, task *replay.Task, s *perfdata.Sample) (chain []PC, whole bool) {
 	chain, whole = appendChain(f.chain[:0], s)
+	chain = f.mend(ctx, task, s, chain)
 	if whole {
 		chain, whole = f.addUserStack(ctx, task, s, chain)
 	} else {
@@ -151,7 +154,7 @@ func (f *Finder) addUnwound(ctx context.Context, task *replay.Task, s *perfdata.
 	}
 	chain = chain[:max(start, 1)]
 	for _, frame := range frames {
-		chain = append(chain, PC{frame.PC, perfdata.ModeUser, frame.Return})
+		chain = append(chain, PC{Addr: frame.PC, Mode: perfdata.ModeUser, Caller: frame.Return, Unwound: true})
 	}
 
 	// The kernel copies less if the stack ends or is paged out.
@@ -180,7 +183,7 @@ func (f *Finder) addLeafCaller(ctx context.Context, task *replay.Task, s *perfda
 	if !ok || leaf+1 < len(chain) && chain[leaf+1].Addr == caller {
 		return chain
 	}
-	return slices.Insert(chain, leaf+1, PC{caller, perfdata.ModeUser, true})
+	return slices.Insert(chain, leaf+1, PC{Addr: caller, Mode: perfdata.ModeUser, Caller: true})
 }
 
 // Finish explains the stacks that ended early.

@@ -11,6 +11,8 @@ type PC struct {
 	Addr   uint64
 	Mode   perfdata.Mode
 	Caller bool // Addr is a return address
+	// Unwound says that unwinding found the address, and has checked it.
+	Unwound bool
 }
 
 // Target returns the address to look up for p: for a return address, the last
@@ -68,7 +70,7 @@ func appendChain(chain []PC, s *perfdata.Sample) (_ []PC, whole bool) {
 		case sampled == perfdata.ModeUser:
 			continue
 		}
-		chain = append(chain, PC{addr, mode, !first})
+		chain = append(chain, PC{Addr: addr, Mode: mode, Caller: !first})
 		first, leafPending = false, false
 	}
 	return chain, true

@@ -18,10 +18,22 @@ type tables struct {
 	grown bool // a file was added since the last look at their size
 }
 
+// of returns the table of a file, or nil if it is for another architecture.
+func (t *tables) of(arch *unwind.Arch, f *object.File) *unwind.Table {
+	if t.files == nil {
+		t.files = make(map[*object.File]*unwind.Table)
+	}
+	if t.files[f] == nil {
+		t.files[f], t.grown = unwind.FileTable(arch, f), true
+	}
+	return t.files[f]
+}
+
 // A mappedTable is the table of one map.
 type mappedTable struct {
 	table *unwind.Table // nil if there is none
 	file  *object.File  // nil if the table uses run-time addresses
+	moved uint64        // added to an offset of the map, gives that in file
 }
 
 // maxMappedTables bounds tables, which starts afresh when it is full.
@@ -59,7 +71,13 @@ func (f *Finder) walker(i int, load func(int, *maps.Map) *object.File) *walker {
 
 // ownWalker returns the walker of the Finder's own goroutine, which may load tables.
 func (f *Finder) ownWalker(ctx context.Context) *walker {
-	// Tables and rules must not keep alive the files that the limit has dropped.
+	f.trimTables()
+	return f.walker(0, func(pid int, m *maps.Map) *object.File { return f.Files(ctx, pid, m) })
+}
+
+// trimTables keeps tables and rules from holding on to the files that the memory
+// limit has dropped.
+func (f *Finder) trimTables() {
 	if f.MemoryLimit > 0 && f.tables.grown {
 		f.tables.grown = false
 		var size int64
@@ -70,7 +88,6 @@ func (f *Finder) ownWalker(ctx context.Context) *walker {
 			f.tables, f.walkers = tables{}, nil
 		}
 	}
-	return f.walker(0, func(pid int, m *maps.Map) *object.File { return f.Files(ctx, pid, m) })
 }
 
 // enter makes w the address space of a task at a time.
@@ -100,7 +117,7 @@ func (w *walker) Find(addr uint64) (*unwind.Table, uint64, bool) {
 	if s.file == nil {
 		return s.table, addr, true
 	}
-	vaddr, ok := s.file.Addr(s.Offset(addr))
+	vaddr, ok := s.file.Addr(s.Offset(addr) + s.moved)
 	return s.table, vaddr, ok
 }
 
@@ -130,7 +147,7 @@ func (w *walker) search(addr uint64) (tableSpan, bool) {
 		return tableSpan{}, false
 	}
 	if w.tables.maps == nil || len(w.tables.maps) == maxMappedTables {
-		*w.tables = tables{maps: make(map[*maps.Map]mappedTable), files: make(map[*object.File]*unwind.Table)}
+		*w.tables = tables{maps: make(map[*maps.Map]mappedTable)}
 	}
 	if m.DSO.Kind == maps.JIT {
 		if fn == nil {
@@ -138,10 +155,12 @@ func (w *walker) search(addr uint64) (tableSpan, bool) {
 		}
 		t.table = jitTable(fn)
 	} else if f := w.load(w.task.Thread.PID, m); f != nil {
-		if w.tables.files[f] == nil {
-			w.tables.files[f], w.tables.grown = unwind.FileTable(w.arch, f), true
+		t = mappedTable{table: w.tables.of(w.arch, f), file: f}
+		off, ok := f.MapOffset(m.Start, m.Offset, m.Size)
+		t.moved = off - m.Offset
+		if !ok {
+			t = mappedTable{}
 		}
-		t = mappedTable{w.tables.files[f], f}
 	}
 	w.tables.maps[m] = t
 	return tableSpan{span, t}, true

@@ -106,7 +106,7 @@ func TestAddresses(t *testing.T) {
 			t.Errorf("Addr(%q) = %#x, %v; want %#x", name, got, ok, want)
 		}
 	}
-	for name, want := range map[string]uint64{"ext4": 0xffffffffc0002000, "snd_pcm": 0xffffffffc0001000, "": 0, "xfs": 0} {
+	for name, want := range map[string]uint64{"ext4": 0xffffffffc0002010, "snd_pcm": 0xffffffffc0001000, "": 0, "xfs": 0} {
 		if got, ok := table.ModuleText(name); got != want || ok != (want != 0) {
 			t.Errorf("ModuleText(%q) = %#x, %v; want %#x", name, got, ok, want)
 		}
@@ -132,6 +132,57 @@ func TestWriteKeepsTheTable(t *testing.T) {
 	}
 	if got, want := table.ModuleEnd("ext4"), uint64(0xffffffffc0004000); got != want {
 		t.Errorf("ModuleEnd = %#x, want %#x", got, want)
+	}
+}
+
+func TestDamagedListLendsNoName(t *testing.T) {
+	const (
+		text   = "1000 T _text\n1100 T read\n1200 T write\n1300 T close\n1400 T _etext\n"
+		module = "9000 t a_first\t[a]\n9100 t a_last\t[a]\nb000 t b_first\t[b]\nb200 t b_last\t[b]\nb100 t b_middle\t[b]\n"
+		whole  = text + module
+	)
+	names := map[uint64]string{0x1108: "read", 0x1208: "write", 0x1308: "close", 0x9008: "a_first", 0xb108: "b_middle"}
+	for name, test := range map[string]struct {
+		text  string
+		cut   bool
+		named int
+	}{
+		"whole":          {whole, false, 5},
+		"no line break":  {strings.TrimSpace(whole), false, 5},
+		"kernel alone":   {strings.TrimSpace(text), false, 3},
+		"in a name":      {text[:strings.Index(text, "ite")], true, 1},
+		"between lines":  {text[:strings.Index(text, "1300")], true, 1},
+		"in a module":    {whole[:strings.Index(whole, "ddle")], true, 4},
+		"a damaged line": {strings.Replace(whole, "1200 T", "\x00\x00\x00", 1), false, 3},
+	} {
+		table, err := kallsyms.Parse(strings.NewReader(test.text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		table = table.Until(0x8000)
+		named := 0
+		for addr, want := range names {
+			if sym, ok := table.Find(addr); ok && sym.Name != want {
+				t.Errorf("%s: %#x is named %s, want %s", name, addr, sym.Name, want)
+			} else if ok {
+				named++
+			}
+		}
+		if named != test.named || (table.Cut != nil) != test.cut {
+			t.Errorf("%s: %d names and cut: %v; want %d and %v", name, named, table.Cut, test.named, test.cut)
+		}
+	}
+}
+
+func TestVariables(t *testing.T) {
+	table, err := kallsyms.Parse(strings.NewReader("1000 T f\n2000 D first\n2000 D _sdata\n2040 d before_gap\n90000 B last\n90010 B __bss_stop\n90100 B _end\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for addr, want := range map[uint64]string{0x1000: "", 0x2000: "first", 0x203f: "first", 0x2047: "before_gap", 0x2048: "", 0x9000f: "last", 0x90010: "", 0x90100: ""} {
+		if got, _ := table.Variable(addr); got.Name != want {
+			t.Errorf("Variable(%#x) = %q, want %q", addr, got.Name, want)
+		}
 	}
 }
 

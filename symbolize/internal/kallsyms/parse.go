@@ -35,7 +35,14 @@ func Parse(r io.Reader) (*Table, error) {
 	limited := &io.LimitedReader{R: r, N: maxText + 1}
 	lines := bufio.NewScanner(limited)
 	lines.Buffer(make([]byte, maxLine), maxLine)
-	lines.Split(scanLines)
+	var unended bool // the latest line has no line break
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, line, err := scanLines(data, atEOF)
+		if advance > 0 {
+			unended = advance == len(line)
+		}
+		return advance, line, err
+	})
 	n := 1
 	for ; lines.Scan(); n++ {
 		line := lines.Bytes()
@@ -46,9 +53,14 @@ func Parse(r io.Reader) (*Table, error) {
 			}
 		}
 		line = bytes.TrimSpace(line)
-		if len(line) == 0 || p.add(line) {
+		if len(line) == 0 {
+			unended = false
 			continue
 		}
+		if p.add(line) {
+			continue
+		}
+		p.afterGap, unended = true, false
 		p.Skipped++
 		if p.Skipped == 1 {
 			p.FirstSkipped = n
@@ -63,8 +75,13 @@ func Parse(r io.Reader) (*Table, error) {
 		if p.Skipped == 1 {
 			p.FirstSkipped = n
 		}
+	case errors.Is(err, io.ErrUnexpectedEOF) && p.visible:
+		p.cutAt(fmt.Errorf("its compressed data end at line %d", n))
 	case err != nil:
 		return nil, fmt.Errorf("line %d: %w", n, err)
+	}
+	if unended && p.Cut == nil && p.lastIsPartial() {
+		p.cutAt(fmt.Errorf("it ends in the middle of line %d", n-1))
 	}
 	switch {
 	case limited.N == 0:
@@ -97,18 +114,19 @@ func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 
 type parser struct {
 	*Table
-	index   map[string]uint16 // of Table.modules
-	symbols int               // well-formed lines, kept or not
-	visible bool              // some function has an address
+	index    map[string]uint16 // of Table.modules
+	symbols  int               // well-formed lines, kept or not
+	visible  bool              // some function has an address
+	afterGap bool              // a line was skipped since the last entry
 }
 
 // add takes one line, and reports whether it is a symbol.
 func (p *parser) add(line []byte) bool {
 	number, line := field(line)
-	kind, line := field(line)
+	typ, line := field(line)
 	name, line := field(line)
 	addr, ok := parseAddr(number)
-	if !ok || len(kind) != 1 || len(name) == 0 {
+	if !ok || len(typ) != 1 || len(name) == 0 {
 		return false
 	}
 	var mod uint16
@@ -118,20 +136,27 @@ func (p *parser) add(line []byte) bool {
 		}
 	}
 	p.symbols++
-	letter := kind[0] | 0x20
+	letter := typ[0] | 0x20
 	// Absolute symbols are not places, and Arm's $x and $d mark the kind of
 	// bytes inside a function.
 	if addr == 0 || letter == 'a' || letter == 'u' || name[0] == '$' || string(name) == trampoline {
 		return true
 	}
-	code := letter == 't' || letter == 'w'
-	if code {
-		p.visible = true
+	if n := len(p.entries); p.afterGap && n > 0 {
+		p.entries[n-1].kind = unknown // the line may have been the symbol that ends it
+	}
+	p.afterGap = false
+	kind := unknown
+	switch letter {
+	case 'b', 'd', 'g', 'r', 's', 'v':
+		kind = data
+	case 't', 'w':
+		kind, p.visible = code, true
 		if m := &p.modules[mod]; m.text == 0 || addr < m.text {
 			m.text = addr
 		}
 	}
-	p.entries = append(grow.Double(p.entries, 1), entry{addr, uint32(len(p.names)), uint16(len(name)), mod, code})
+	p.entries = append(grow.Double(p.entries, 1), entry{addr, uint32(len(p.names)), uint16(len(name)), mod, kind})
 	p.names = append(grow.Double(p.names, len(name)), name...)
 	return true
 }

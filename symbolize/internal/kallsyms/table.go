@@ -12,8 +12,10 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 	"slices"
 	"sort"
+	"sync"
 )
 
 // pageSize is the least that separates the starts of two modules.
@@ -25,6 +27,9 @@ type Table struct {
 	// Skipped is the number of lines that are not symbols, and FirstSkipped
 	// the number of the first of them, from 1.
 	Skipped, FirstSkipped int
+	// Cut says why the list is known to have lost its end, if it is. What the
+	// loss may have spoiled is left out.
+	Cut error
 
 	entries []entry // by address; those at one address keep the order of the list
 	names   []byte
@@ -37,15 +42,25 @@ type entry struct {
 	name   uint32 // offset in Table.names
 	length uint16
 	module uint16 // index in Table.modules
-	code   bool
+	kind   kind
 }
+
+// A kind is what an entry stands for.
+type kind byte
+
+// The kinds, by the letters under which they are written.
+const (
+	code    kind = 't'
+	data    kind = 'd'
+	unknown kind = '?' // it names nothing, but ends the entry before it
+)
 
 type module struct {
 	name string
 	text uint64 // the address of its first function
 }
 
-// A Symbol is a function of the kernel or of something loaded into it.
+// A Symbol is a function or a variable of the kernel or of something loaded into it.
 type Symbol struct {
 	Name       string
 	Module     string // empty for the kernel itself; "bpf" for a BPF program
@@ -101,6 +116,34 @@ func (t *Table) Find(addr uint64) (sym Symbol, ok bool) {
 	return Symbol{Name: string(t.name(e)), Module: t.modules[e.module].name, Addr: e.addr, Size: size}, true
 }
 
+// Variable returns the variable that holds addr. Much of the kernel's data has no
+// symbol, so a variable reaches the next symbol only if that is within a page.
+// Otherwise only its first word is sure to be its own.
+func (t *Table) Variable(addr uint64) (sym Symbol, ok bool) {
+	next := sort.Search(len(t.entries), func(i int) bool { return t.entries[i].addr > addr })
+	for i := next - 1; i >= 0 && t.entries[i].addr == t.entries[next-1].addr; i-- {
+		e, size := t.entries[i], uint64(8)
+		if e.kind != data || sectionBound().Match(t.name(e)) {
+			continue
+		}
+		if next < len(t.entries) {
+			if gap := t.entries[next].addr - e.addr; gap < size || gap <= pageSize && t.entries[next].module == e.module {
+				size = gap
+			}
+		}
+		if addr-e.addr >= size {
+			break
+		}
+		return Symbol{Name: string(t.name(e)), Module: t.modules[e.module].name, Addr: e.addr, Size: size}, true
+	}
+	return Symbol{}, false
+}
+
+// sectionBound matches the labels with which the linker script marks sections.
+var sectionBound = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(_[se](data|text|inittext)|_end|__(start|stop|end)_.*|__.*_(start|begin|stop|end))$`)
+})
+
 // maxFunction is more than the size of any function. A longer distance between
 // two symbols of a module is the gap between its code and its data.
 const maxFunction = 1 << 20
@@ -111,7 +154,7 @@ const maxFunction = 1 << 20
 func (t *Table) choose(i int) (best entry, ok bool) {
 	for addr := t.entries[i].addr; i >= 0 && t.entries[i].addr == addr; i-- {
 		switch e := t.entries[i]; {
-		case !e.code || endsText(t.name(e)):
+		case e.kind != code || endsText(t.name(e)):
 		case !startsText(t.name(e)):
 			return e, true
 		case !ok:
@@ -143,12 +186,12 @@ func (t *Table) Addr(name string) (addr uint64, ok bool) {
 	return 0, false
 }
 
-// ModuleText returns where the code of a module starts. The name must be
+// ModuleText returns the address of a module's first function. The name must be
 // spelled with underscores, as the kernel does.
 func (t *Table) ModuleText(name string) (addr uint64, ok bool) {
 	for _, m := range t.modules[1:] {
 		if m.name == name && m.text != 0 {
-			return m.text &^ (pageSize - 1), true
+			return m.text, true
 		}
 	}
 	return 0, false
@@ -157,7 +200,7 @@ func (t *Table) ModuleText(name string) (addr uint64, ok bool) {
 // ModuleEnd returns where the last function of a module ends, or 0.
 func (t *Table) ModuleEnd(name string) uint64 {
 	for _, e := range slices.Backward(t.entries) {
-		if e.code && t.modules[e.module].name == name {
+		if e.kind == code && t.modules[e.module].name == name {
 			sym, _ := t.Find(e.addr)
 			return e.addr + sym.Size
 		}
@@ -169,14 +212,11 @@ func (t *Table) ModuleEnd(name string) uint64 {
 func (t *Table) Write(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	for _, e := range t.entries {
-		kind, module := 'd', ""
-		if e.code {
-			kind = 't'
-		}
+		var module string
 		if e.module != 0 {
 			module = "\t[" + t.modules[e.module].name + "]"
 		}
-		fmt.Fprintf(out, "%016x %c %s%s\n", e.addr, kind, t.name(e), module)
+		fmt.Fprintf(out, "%016x %c %s%s\n", e.addr, e.kind, t.name(e), module)
 	}
 	return out.Flush()
 }

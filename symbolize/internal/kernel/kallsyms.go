@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/internal/unpack"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/evidence"
 	"github.com/perfsym/perfsym/symbolize/internal/kallsyms"
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
@@ -25,6 +27,8 @@ import (
 type Symbols struct {
 	*kallsyms.Table // nil if there is none
 	Source          locate.Kallsyms
+
+	Finding evidence.Finding
 
 	slide uint64    // added to one of its addresses, gives the recorded one
 	miss  miss.Miss // why there is none
@@ -101,7 +105,11 @@ func (k *Kernel) try(ctx context.Context, p locate.Kallsyms) *Symbols {
 		return refused(miss.HiddenKernel, "%s hides the kernel's addresses; "+
 			"run as root, set kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1, or give Options.Kallsyms with a copy that root made", p.Name)
 	case err != nil:
-		return refused(miss.NoKernel, "cannot read %s: %v; give Options.Kallsyms with a copy of /proc/kallsyms", p.Name, err)
+		syms := refused(miss.NoKernel, "cannot read %s: %v; give Options.Kallsyms with a copy of /proc/kallsyms", p.Name, err)
+		if _, closed := errors.AsType[*fs.PathError](err); !closed && ctx.Err() == nil {
+			k.files.Warn(miss.WarnDamage, locate.KernelName, errors.New(syms.miss.Text))
+		}
+		return syms
 	case p.Running && !p.Vouched && !id.Matches(running.KernelID()) && (!text.StartsAt(table) || !text.EndsAt(table, 0)):
 		return new(Symbols)
 	}
@@ -110,7 +118,7 @@ func (k *Kernel) try(ctx context.Context, p locate.Kallsyms) *Symbols {
 		warn(miss.WarnDamage, p.Name, fmt.Errorf("skipped %d lines that are not ADDRESS TYPE NAME, the first being line %d", table.Skipped, table.FirstSkipped))
 	}
 	syms := &Symbols{Table: table, Source: p}
-	listed, ok := table.Addr(text.RefName())
+	listed, ok := k.refAddr(table.Addr)
 	switch {
 	case text.RefAddr != 0 && ok:
 		syms.slide = text.RefAddr - listed
@@ -122,9 +130,18 @@ func (k *Kernel) try(ctx context.Context, p locate.Kallsyms) *Symbols {
 	default:
 		return refused(miss.NoKernel, "%s has no symbol %s; give Options.Vmlinux", p.Name, text.RefName())
 	}
-	if _, hasEnd := table.Addr("_etext"); p.Vouched && hasEnd && text.RefAddr != 0 && !text.EndsAt(table, syms.slide) {
-		warn(miss.WarnFile, p.Name, errors.New("its kernel has another size than the recorded one, so the kernel's names are probably wrong; give the kallsyms of the recorded kernel"))
+	syms.Table = table.Until(k.textEnd() - syms.slide)
+	if syms.Cut != nil {
+		warn(miss.WarnDamage, p.Name, fmt.Errorf("the list is cut: %w; the functions from there on have no names, so give a whole copy", syms.Cut))
 	}
+	syms.Finding = evidence.Prove("it is that of the recorded build")
+	if p.Vouched {
+		syms.Finding = k.judgeSize(p.Name, table.Addr, syms.slide)
+	}
+	if syms.Finding.Verdict == evidence.Refuted {
+		return &Symbols{Finding: syms.Finding, miss: syms.Finding.Miss()}
+	}
+	syms.Finding.Warn(warn, miss.WarnFile, locate.KernelName)
 	return syms
 }
 

@@ -3,7 +3,9 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
+	"debug/elf"
 	"errors"
 
 	"github.com/perfsym/perfsym/buildid"
@@ -85,7 +87,7 @@ func (k *Kernel) Bindings() (vmlinux *locate.Binding, modules []*locate.Binding)
 func (k *Kernel) nameInText(ctx context.Context, addr uint64) store.Name {
 	name := store.Unnamed(miss.NoSymbol)
 	b := k.files.Binary(ctx, k.Vmlinux(ctx))
-	if b != nil && holdsCode(b, addr-k.slide) {
+	if b != nil && holds(b, addr-k.slide, elf.PF_X) {
 		name = k.files.Name(ctx, k.vmlinux, addr-k.slide)
 	}
 	if name.Symbol != nil {
@@ -106,6 +108,38 @@ func (k *Kernel) nameInText(ctx context.Context, addr uint64) store.Name {
 		return store.Unnamed(miss.NoSymbol)
 	}
 	return k.nameListed(sym.Name, sym.Addr+syms.slide-k.slide, sym.Size, addr-syms.slide-sym.Addr)
+}
+
+// Variable names an address of the kernel's data, and returns the map of the kernel
+// or of the module that it belongs to. The kernel's own map may end with its code.
+func (k *Kernel) Variable(ctx context.Context, addr uint64) (*maps.Map, store.Name) {
+	m, text := k.Find(ctx, addr).Map, k.files.Facts.Kernel.Map
+	if m == nil || m == text {
+		if b := k.files.Binary(ctx, k.Vmlinux(ctx)); b != nil && addr >= text.Start {
+			// The per-CPU variables, which are linked at 0, lie below.
+			if name := k.files.Symbol(ctx, b, addr-k.slide); name.Symbol != nil {
+				return text, name
+			}
+			if holds(b, addr-k.slide, elf.PF_R) {
+				return text, store.Unnamed(miss.NoSymbol)
+			}
+		}
+	}
+	syms := k.Symbols(ctx)
+	if syms.Table != nil {
+		sym, ok := syms.Variable(addr - syms.slide)
+		own := ok && sym.Module == "" && addr >= text.Start
+		if own || ok && syms.sameBoot() && m != nil && sym.Module == moduleName(m.DSO.Path) {
+			return cmp.Or(m, text), k.nameListed(sym.Name, sym.Addr+syms.slide-k.slide, sym.Size, addr-syms.slide-sym.Addr)
+		}
+	}
+	switch {
+	case m == nil:
+		return nil, store.Unnamed(miss.Unmapped)
+	case syms.Table == nil && !k.Vmlinux(ctx).Found():
+		return m, store.Name{Miss: k.Miss(ctx)}
+	}
+	return m, store.Unnamed(miss.NoSymbol)
 }
 
 // maxListed bounds sources.listed.
@@ -134,7 +168,7 @@ func (k *Kernel) Miss(ctx context.Context) miss.Miss {
 	if m := k.Symbols(ctx).miss; m.Reason != 0 {
 		return m
 	}
-	if m := k.Vmlinux(ctx).Miss; m.Reason == miss.HiddenKernel {
+	if m := k.Vmlinux(ctx).Miss; m.Reason == miss.HiddenKernel || m.Reason == miss.NoKernel {
 		return m
 	}
 	facts := k.files.Facts

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"debug/elf"
 	"errors"
 	"path"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/perfsym/perfsym/internal/unpack"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/kallsyms"
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/internal/running"
@@ -21,10 +23,11 @@ import (
 // A module is what was found for a kernel module.
 type module struct {
 	locate.Binding
-	// text is where kallsyms has the code of the module that was recorded at
-	// start, or 0 if kallsyms does not describe it.
+	// text is where kallsyms has the start of the map that was recorded at start,
+	// or 0 if kallsyms does not describe the module.
 	text, start uint64
-	warned      bool // that it has no symbols
+	lead        uint64 // how far .text, or the section last named, lies from where the file has it
+	warned      bool   // that it has no symbols
 }
 
 // moduleName returns the kernel's own name for the module with a recorded name.
@@ -65,25 +68,33 @@ func (k *Kernel) module(ctx context.Context, dso *maps.DSO) *module {
 	return mod
 }
 
-// nameInModule names the byte at off in the module that m maps: from the module's
-// file if there is one, since it may have lines, and else from kallsyms.
+// nameInModule names the byte at off in the module that m maps. kallsyms knows where
+// the loader put each function, so it decides; the module's file adds lines, and
+// serves alone where kallsyms does not describe the module.
 func (k *Kernel) nameInModule(ctx context.Context, m *maps.Map, off uint64) store.Name {
-	mod := k.module(ctx, m.DSO)
-	name := k.files.NameOffset(ctx, &mod.Binding, off)
-	if name.Symbol != nil {
-		return name
-	}
-	syms := k.Symbols(ctx)
+	mod, syms := k.module(ctx, m.DSO), k.Symbols(ctx)
 	if mod.start != m.Start {
 		mod.start, mod.text = m.Start, k.listedText(syms, m)
 		mod.Listed = mod.text != 0
 	}
+	var sym kallsyms.Symbol
+	listed := false
 	if mod.Listed {
-		sym, ok := syms.Find(mod.text + off)
-		if !ok || sym.Module != moduleName(m.DSO.Path) || sym.Addr < mod.text {
-			return store.Unnamed(miss.NoSymbol)
-		}
-		return k.nameListed(sym.Name, sym.Addr-mod.text, sym.Size, mod.text+off-sym.Addr)
+		sym, listed = syms.Find(mod.text + off)
+		listed = listed && sym.Module == moduleName(m.DSO.Path) && sym.Addr >= mod.text
+	}
+	// A list of another boot may be of another build, so there the file comes first.
+	if listed && mod.text == m.Start {
+		return k.nameAsListed(ctx, mod, sym, off)
+	}
+	name := k.nameInFile(ctx, mod, m, off)
+	switch {
+	case name.Symbol != nil:
+		return name
+	case listed:
+		return k.nameAsListed(ctx, mod, sym, off)
+	case mod.Listed:
+		return store.Unnamed(miss.NoSymbol)
 	}
 	if !mod.Found() && !mod.warned {
 		mod.warned = true
@@ -96,14 +107,59 @@ func (k *Kernel) nameInModule(ctx context.Context, m *maps.Map, off uint64) stor
 	return name
 }
 
-// listedText returns where syms has the code of the module that m maps, or 0 if
+// nameAsListed names the byte at off of a module, which kallsyms puts in sym. It
+// takes the name from the module's file if that has the same function.
+func (k *Kernel) nameAsListed(ctx context.Context, mod *module, sym kallsyms.Symbol, off uint64) store.Name {
+	start := sym.Addr - mod.text
+	if b := k.files.Binary(ctx, &mod.Binding); b != nil {
+		vaddr, ok := start-mod.lead, true
+		if guess := k.files.Symbol(ctx, b, vaddr); guess.Symbol == nil || guess.Symbol.Mangled != sym.Name || guess.Offset != 0 {
+			vaddr, ok = k.files.Lookup(ctx, b, sym.Name)
+		}
+		if name := k.files.Name(ctx, &mod.Binding, vaddr+off-start); ok && name.Symbol != nil && name.Symbol.Addr == vaddr && name.Symbol.Size <= sym.Size {
+			mod.lead = start - vaddr
+			return name
+		}
+	}
+	return k.nameListed(sym.Name, start, sym.Size, off-start)
+}
+
+// nameInFile names the byte at off of a module by its file alone.
+func (k *Kernel) nameInFile(ctx context.Context, mod *module, m *maps.Map, off uint64) store.Name {
+	b := k.files.Binary(ctx, &mod.Binding)
+	if b == nil {
+		return store.Name{Miss: mod.Miss}
+	}
+	lead, known := b.TextOffset()
+	switch {
+	case m.Start%pageSize != 0 || b.Machine() == elf.EM_S390:
+		lead = 0 // perf has moved the start of the map to .text
+	case !known:
+		return store.Name{Miss: miss.Miss{Reason: miss.NoKernel, Text: "the module's code lies behind a table whose size only the kernel knows; " +
+			"give Options.Kallsyms with a copy from the recorded boot"}}
+	}
+	return k.files.Name(ctx, &mod.Binding, off-lead)
+}
+
+// pageSize is the least alignment of a module.
+const pageSize = 4096
+
+// listedText returns where syms has the start of the module that m maps, or 0 if
 // it cannot be trusted for that module.
 func (k *Kernel) listedText(syms *Symbols, m *maps.Map) uint64 {
 	if syms.Table == nil {
 		return 0
 	}
 	name, id := moduleName(m.DSO.Path), k.files.Facts.BuildID(*m.DSO)
-	text, _ := syms.ModuleText(name)
+	first, ok := syms.ModuleText(name)
+	if !ok {
+		return 0
+	}
+	text := first&^(pageSize-1) + m.Start%pageSize
+	// A first function that is off a page boundary may follow several pages of stubs.
+	if syms.slide == 0 && first%pageSize != 0 && first-m.Start < m.Size && k.files.Facts.Info().Arch != "x86_64" {
+		text = m.Start
+	}
 	// In another boot a module lies elsewhere, which is harmless, but it may
 	// also have been rebuilt.
 	trusted := syms.Source.Vouched || text == m.Start && syms.slide == 0

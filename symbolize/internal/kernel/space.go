@@ -34,8 +34,12 @@ func (k *Kernel) Mmap(ctx context.Context, rec *perfdata.Mmap) {
 		facts := k.files.Facts
 		// The name is "[kernel.kallsyms]_text", or once "[kernel.kallsyms._text]".
 		ref := strings.Trim(rec.Path[len(locate.KernelName)-1:], ".]")
-		if text := &facts.Kernel; text.Map == nil || ref != text.Ref || rec.PgOff != text.RefAddr {
-			k.sources, text.Ref, text.RefAddr = sources{}, ref, rec.PgOff
+		refAddr := rec.PgOff
+		if refAddr == 0 && rec.Addr != math.MaxUint64 {
+			refAddr = rec.Addr // simpleperf and perf inject --mmap2-buildids give only the start
+		}
+		if text := &facts.Kernel; text.Map == nil || ref != text.Ref || refAddr != text.RefAddr {
+			k.sources, text.Ref, text.RefAddr = sources{}, ref, refAddr
 		}
 		dso := &maps.DSO{Path: rec.Path, BuildID: cmp.Or(rec.BuildID, facts.KernelEntry().ID), Kind: maps.Kernel}
 		k.mapText(&maps.Map{Start: rec.Addr, Size: rec.Len, Offset: rec.PgOff, DSO: dso})

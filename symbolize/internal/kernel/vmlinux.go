@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/maps"
@@ -32,12 +33,21 @@ func (k *Kernel) Vmlinux(ctx context.Context) *locate.Binding {
 	}
 	if b := k.files.Binary(ctx, bind); b != nil {
 		slide, why := k.slideOf(ctx, b)
+		if why.Reason == 0 && k.files.Facts.KernelID() == "" && k.VmlinuxFile != "" {
+			finding := k.judgeSize(k.VmlinuxFile, k.lookupIn(ctx, b), slide)
+			finding.Warn(k.files.Warn, miss.WarnFile, locate.KernelName)
+			why = finding.Miss()
+		}
 		if why.Reason != 0 {
 			bind.Refuse(why)
 		}
 		k.slide = slide
 	}
-	if k.VmlinuxFile != "" && !bind.Found() && bind.Miss.Reason != miss.HiddenKernel {
+	switch {
+	case bind.Found():
+	case bind.Miss.Reason == miss.BadFile:
+		k.files.Warn(miss.WarnDamage, locate.KernelName, errors.New(bind.Miss.Text))
+	case k.VmlinuxFile != "" && bind.Miss.Reason != miss.HiddenKernel:
 		k.files.Warn(miss.WarnFile, locate.KernelName, errors.New(bind.Miss.Text))
 	}
 	return bind
@@ -46,6 +56,9 @@ func (k *Kernel) Vmlinux(ctx context.Context) *locate.Binding {
 // slideOf returns by how much KASLR moved the kernel that b describes.
 func (k *Kernel) slideOf(ctx context.Context, b *store.Binary) (uint64, miss.Miss) {
 	text := &k.files.Facts.Kernel
+	if err := b.Damage(); err != nil {
+		return 0, miss.Miss{Reason: miss.BadFile, Text: fmt.Sprintf("%s is cut or damaged: %v; give a whole copy", b.Source.Name, err)}
+	}
 	addr := text.RefAddr
 	if addr == 0 && k.Symbols(ctx).sameBoot() {
 		addr, _ = k.Symbols(ctx).Addr(text.RefName())
@@ -53,18 +66,23 @@ func (k *Kernel) slideOf(ctx context.Context, b *store.Binary) (uint64, miss.Mis
 	if addr == 0 {
 		return 0, hiddenInRecording
 	}
-	linked, ok := k.files.Lookup(ctx, b, text.RefName())
+	linked, ok := k.refAddr(k.lookupIn(ctx, b))
 	if !ok {
 		return 0, miss.Miss{Reason: miss.NoKernel, Text: fmt.Sprintf("%s has no symbol %s; give an unstripped vmlinux", b.Source.Name, text.RefName())}
 	}
 	return addr - linked, miss.Miss{}
 }
 
+func (k *Kernel) lookupIn(ctx context.Context, b *store.Binary) lookup {
+	return func(name string) (uint64, bool) { return k.files.Lookup(ctx, b, name) }
+}
+
 func (k *Kernel) openNamedVmlinux(ctx context.Context, bind *locate.Binding) {
 	b := k.search(ctx, bind, k.files.Facts.KernelID(), []store.Place{store.OnDisk(k.VmlinuxFile)})
 	switch {
 	case bind.Miss.Reason == miss.BadFile:
-		bind.Miss.Text = k.VmlinuxFile + " is not a readable ELF file; give vmlinux, not the vmlinuz that boots"
+		cause, _, _ := strings.Cut(bind.Miss.Text, "; ")
+		bind.Miss.Text = cause + "; give a whole vmlinux, not the vmlinuz that boots"
 	case b == nil && bind.Miss.Reason == 0:
 		bind.Miss = miss.Miss{Reason: miss.NoFile, Text: k.VmlinuxFile + " is gone"}
 	}
@@ -101,11 +119,11 @@ func (k *Kernel) search(ctx context.Context, bind *locate.Binding, id buildid.ID
 	return k.files.Search(ctx, bind, locate.Query{Want: locate.Want{ID: id}, Places: slices.Values(places)})
 }
 
-// holdsCode reports whether vaddr is in an executable segment of a vmlinux.
+// holds reports whether vaddr is in a segment of a vmlinux that has the given flag.
 // Without that check, a stray small address would be named after a per-CPU
 // variable.
-func holdsCode(b *store.Binary, vaddr uint64) bool {
+func holds(b *store.Binary, vaddr uint64, flag elf.ProgFlag) bool {
 	return slices.ContainsFunc(b.Segments(), func(p elf.ProgHeader) bool {
-		return p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && vaddr-p.Vaddr < p.Memsz
+		return p.Type == elf.PT_LOAD && p.Flags&flag != 0 && vaddr-p.Vaddr < p.Memsz
 	})
 }

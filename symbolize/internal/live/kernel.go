@@ -53,6 +53,7 @@ func (k *Kernel) mapAt(table *kallsyms.Table, addr uint64) *maps.Map {
 		return &maps.Map{Start: sym.Addr, Size: sym.Size, DSO: &maps.DSO{Path: sym.Name, Kind: maps.BPF}}
 	case k.modules[sym.Module] == nil:
 		start, _ := table.ModuleText(sym.Module)
+		start &^= 1<<12 - 1 // a module starts on a page boundary
 		dso := &maps.DSO{Path: "[" + sym.Module + "]", BuildID: running.ModuleID(sym.Module), Kind: maps.Module}
 		k.modules[sym.Module] = &maps.Map{Start: start, Size: table.ModuleEnd(sym.Module) - start, DSO: dso}
 	}

@@ -33,6 +33,9 @@ func (m Miss) Advice(dso *maps.DSO) string {
 	case r == NoStack:
 		return "no stack was sampled when these waits began; that takes root or CAP_PERFMON, and " +
 			"perfsym record --off-cpu or perf record -e context-switches/period=1/ -g"
+	case r == NotCaller:
+		return "no call can return to the address, so it is a stray word from a stack that was walked through code without frame pointers; " +
+			"build with -fno-omit-frame-pointer, or record with --call-graph dwarf"
 	case r == Guest:
 		return "the address is a virtual machine's or a hypervisor's; record inside the guest"
 	case r == Unmapped || dso == nil:

@@ -33,6 +33,7 @@ const (
 	NoJITSymbol
 	JITClock
 	NoStack
+	NotCaller
 )
 
 var words = [...]string{
@@ -51,6 +52,7 @@ var words = [...]string{
 	NoJITSymbol:  "no-jit-symbol",
 	JITClock:     "jit-clock",
 	NoStack:      "no-stack",
+	NotCaller:    "not-a-caller",
 }
 
 // String returns the word for r.

@@ -10,25 +10,20 @@ import (
 // which strip keeps. It is safe for many goroutines.
 type Bounds struct{ eh frameSection }
 
-// FileBounds returns the bounds of the functions of f. They are unknown in a
-// big-endian file.
+// FileBounds returns the bounds of the functions of f.
 func FileBounds(f *object.File) *Bounds {
-	b := new(Bounds)
-	if f.ByteOrder() == binary.LittleEndian {
-		frames, _ := f.Section(".eh_frame") // one that cannot be read bounds nothing
-		header, _ := f.Section(".eh_frame_hdr")
-		b.eh = ehSection(section{frames.Addr, frames.Data}, section{header.Addr, header.Data})
-	}
+	frames, _ := f.Section(".eh_frame") // one that cannot be read bounds nothing
+	header, _ := f.Section(".eh_frame_hdr")
+	b := &Bounds{frameSection{section: section{frames.Addr, frames.Data}, eh: true, bigEndian: f.ByteOrder() == binary.BigEndian}}
+	b.eh.load(section{header.Addr, header.Data})
 	return b
 }
 
-// ehSection indexes an .eh_frame, by its .eh_frame_hdr if that is sound.
-func ehSection(frames, header section) frameSection {
-	s := frameSection{section: frames, eh: true}
+// load indexes an .eh_frame, by its .eh_frame_hdr if that is sound.
+func (s *frameSection) load(header section) {
 	if !s.useHeader(header) {
 		s.scan()
 	}
-	return s
 }
 
 // Find returns the function that holds a link-time address. The size is 0 if
@@ -43,6 +38,30 @@ func (b *Bounds) Find(vaddr uint64) (start, size uint64) {
 		return 0, 0
 	}
 	return f.start, f.size
+}
+
+// A Link says where a function of powerpc has its return address.
+type Link uint8
+
+// The answers of [Bounds.Link].
+const (
+	UnknownLink Link = iota
+	Frameless        // in the link register, and the function has no frame
+	InRegister       // in the link register, although it has a frame
+	OnStack          // in its caller's frame; the register may be stale
+)
+
+// Link returns where the return address is at an instruction of powerpc.
+func (b *Bounds) Link(vaddr uint64) Link {
+	switch r := b.eh.rule(power, vaddr); {
+	case r == nil || r.kind != plainFrame:
+		return UnknownLink
+	case r.cfa.how == sameValue && r.cfa.reg == power.sp && r.cfa.n == 0:
+		return Frameless
+	case r.find(power.lr) == nil:
+		return InRegister
+	}
+	return OnStack
 }
 
 // MemSize estimates the bytes that b holds.

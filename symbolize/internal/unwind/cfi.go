@@ -11,9 +11,10 @@ import (
 // A frameSection is .eh_frame or .debug_frame, with an index by address.
 type frameSection struct {
 	section
-	eh     bool
-	header section    // the sorted pairs of .eh_frame_hdr, and the address they count from
-	index  []fdeStart // if there is no header
+	eh        bool
+	bigEndian bool
+	header    section    // the sorted pairs of .eh_frame_hdr, and the address they count from
+	index     []fdeStart // if there is no header
 }
 
 type fdeStart struct {
@@ -40,12 +41,12 @@ type fde struct {
 }
 
 // useHeader takes the index from .eh_frame_hdr, if it has one in the form that
-// all linkers write.
+// all linkers write for little-endian machines.
 func (s *frameSection) useHeader(hdr section) bool {
 	c := cursor{Data: hdr.data, Base: hdr.addr}
 	version, ptrEnc, countEnc, tableEnc := c.Byte(), c.Byte(), c.Byte(), c.Byte()
 	frames, count := pointer(&c, ptrEnc), pointer(&c, countEnc)
-	if version != 1 || tableEnc != peDataRel|peSdata4 || frames != s.addr || count == 0 || count > uint64(len(hdr.data)) {
+	if s.bigEndian || version != 1 || tableEnc != peDataRel|peSdata4 || frames != s.addr || count == 0 || count > uint64(len(hdr.data)) {
 		return false
 	}
 	s.header = section{hdr.addr, c.Bytes(8 * count)}
@@ -106,7 +107,7 @@ func (s *frameSection) search(vaddr uint64) (off uint64, ok bool) {
 // entry returns the contents of the entry at off. If it is an FDE, it also
 // returns the offset of its CIE.
 func (s *frameSection) entry(off uint64) (c cursor, cieOff uint64, isFDE bool) {
-	c = cursor{Data: s.data, Base: s.addr}
+	c = cursor{Data: s.data, Base: s.addr, BigEndian: s.bigEndian}
 	c.Skip(off)
 	size, idSize := c.Length()
 	if s.eh {

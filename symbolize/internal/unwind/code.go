@@ -84,36 +84,23 @@ func (p place) outsideFrame(a *Arch) (pushed int64, ok bool) {
 // mayEndCall reports whether p can be the last byte of a call instruction.
 // It can if the code is unknown.
 func (p place) mayEndCall(a *Arch) bool {
-	var b [7]byte
-	if p.table.code == nil || !p.table.code(b[:], p.vaddr-6) {
+	var b callBytes
+	if p.table.code == nil || !p.table.code(b[:], p.vaddr+1-uint64(len(b))) {
 		return true
 	}
 	if a == ARM64 {
-		inst := binary.LittleEndian.Uint32(b[3:])
-		return inst>>26 == 0x25 || inst&0xfefff000 == 0xd63f0000 // bl; blr and its signed forms
+		return isARM64Call(binary.LittleEndian.Uint32(b[4:]))
 	}
-	if b[2] == 0xe8 {
-		return true
-	}
-	// An indirect call is ff /2, with an optional index byte and displacement.
-	for i := range len(b) - 1 {
-		mod, rm := b[i+1]>>6, b[i+1]&7
-		if b[i] != 0xff || b[i+1]>>3&7 != 2 {
-			continue
-		}
-		size := 2 + [4]int{0, 1, 4, 0}[mod]
-		if mod != 3 && rm == 4 && i+2 < len(b) {
-			size++
-			rm = b[i+2] & 7
-		}
-		if mod == 0 && rm == 5 {
-			size += 4
-		}
-		if i+size == len(b) {
-			return true
-		}
-	}
-	return false
+	return b[3] == x86Call || b.endsIndirectCall()
+}
+
+// isFiberStart reports whether p is just before glibc's __start_context, to which the
+// function of a makecontext fiber returns. On x86-64 its table does not mark it as
+// the outermost frame.
+func (p place) isFiberStart(a *Arch) bool {
+	// mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi
+	const endbr64, code = "\xf3\x0f\x1e\xfa", "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"
+	return a == AMD64 && (p.has(1, code) || p.has(1, endbr64+code))
 }
 
 // pltPushed returns how many bytes are on the stack, above any return address,

@@ -43,8 +43,15 @@ var (
 	}
 )
 
+// power serves only to read where a function of powerpc keeps its return address.
+var power = &Arch{pc: 31, sp: 1, lr: 32}
+
 // track returns DWARF register n, or noReg if it is not a general register.
 func (a *Arch) track(n uint64) reg {
+	const powerLR = 65
+	if a == power && n == powerLR {
+		return a.lr
+	}
 	if n > uint64(a.pc) {
 		return noReg
 	}

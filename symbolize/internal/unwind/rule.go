@@ -2,12 +2,13 @@ package unwind
 
 // A rule says how to get from one instruction to its function's caller.
 type rule struct {
-	kind   ruleKind
-	ra     reg       // holds the return address once the registers are restored
-	signed bool      // the return address has a pointer authentication code
-	cfa    regRule   // valExpr, or else the register reg plus n
-	saved  []regRule // registers that are not listed keep their values
-	exprs  []byte    // the section that holds the expressions
+	kind     ruleKind
+	ra       reg       // holds the return address once the registers are restored
+	signed   bool      // the return address has a pointer authentication code
+	uncalled bool      // the frame's address is the first of its function, and follows no call
+	cfa      regRule   // valExpr, or else the register reg plus n
+	saved    []regRule // registers that are not listed keep their values
+	exprs    []byte    // the section that holds the expressions
 
 	place           place
 	checked, isCall bool // the answer of mayFollowCall

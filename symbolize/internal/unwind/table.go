@@ -49,11 +49,8 @@ func FileTable(a *Arch, f *object.File) *Table {
 		debugFrame: func() []byte { return read(".debug_frame").data },
 		plt:        []section{read(".plt"), read(".plt.sec"), read(".plt.got"), read(".iplt")},
 		entry:      f.Entry(),
-		code: func(buf []byte, vaddr uint64) bool {
-			b, _ := f.ReadAddr(vaddr, uint64(len(buf)))
-			return copy(buf, b) == len(buf)
-		},
-		goFrame: f.GoFrame,
+		code:       f.ReadCode,
+		goFrame:    f.GoFrame,
 	}
 }
 
@@ -91,12 +88,34 @@ func (p place) rule(a *Arch) *rule {
 		return sigreturnRule(a)
 	}
 	switch {
+	case p.returned && p.isPlanted(a):
+		return &rule{kind: outermost, uncalled: true}
 	case r == nil:
 		return p.codeRule(a)
 	case a == ARM64:
 		return p.mendResolver(r)
 	}
 	return r
+}
+
+// isPlanted reports whether the return address after p is the start of the code that
+// ends a stack. Whoever made the stack put it there, so p itself is in other code.
+func (p place) isPlanted(a *Arch) bool {
+	if p.isFiberStart(a) {
+		return true
+	}
+	if p.table.generated || p.mayEndCall(a) {
+		return false
+	}
+	own, before := place{p.table, p.vaddr + 1, false}.tableRule(a), p.tableRule(a)
+	return own != nil && own.kind == outermost && (before == nil || before.kind != outermost)
+}
+
+// MadeUp reports whether the tables or the code show that a return address may
+// follow no call: it is in a signal trampoline, or in the first frame of a stack.
+func (t *Table) MadeUp(a *Arch, vaddr uint64) bool {
+	kind := place{t, vaddr - 1, true}.rule(a).kind
+	return kind == signalFrame || kind == outermost
 }
 
 // tableRule returns the rule that a table gives for p, or nil.
@@ -107,7 +126,10 @@ func (p place) tableRule(a *Arch) *rule {
 			return goRule(a, f)
 		}
 	}
-	t.ehOnce.Do(func() { t.eh = ehSection(t.ehFrame, t.ehFrameHdr) })
+	t.ehOnce.Do(func() {
+		t.eh = frameSection{section: t.ehFrame, eh: true}
+		t.eh.load(t.ehFrameHdr)
+	})
 	if r := t.eh.rule(a, p.vaddr); r != nil || t.debugFrame == nil {
 		return r
 	}

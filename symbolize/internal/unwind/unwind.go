@@ -38,7 +38,7 @@ type Frame struct {
 	PC uint64
 	// Return says that PC is a return address, so that the call is at PC-1.
 	// Otherwise it is the very instruction: that of the leaf, one that a
-	// signal interrupted, or the start of a signal trampoline.
+	// signal interrupted, or the start of a signal trampoline or of a fiber.
 	Return bool
 }
 
@@ -85,7 +85,7 @@ func (u *Unwinder) Unwind(dst []Frame, space Space, regs *Regs, stack []byte) ([
 	}
 	w := walk{arch: a, regs: *regs, dump: dump{sp, stack}, floor: sp}
 	for range maxFrames {
-		dst = append(dst, Frame{frame.PC, frame.Return && r.kind != signalFrame})
+		dst = append(dst, Frame{frame.PC, frame.Return && r.kind != signalFrame && !r.uncalled})
 		if end, ok := w.step(r); !ok {
 			return dst, end
 		}

@@ -1,0 +1,44 @@
+package locate
+
+import (
+	"context"
+
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
+	"github.com/perfsym/perfsym/symbolize/internal/store"
+)
+
+// NameMapped names an address in a span of the process pid.
+func (f *Files) NameMapped(ctx context.Context, pid int, span maps.Span, addr uint64) store.Name {
+	bind := f.Bind(ctx, pid, span.Map)
+	b := f.Binary(ctx, bind)
+	if b == nil {
+		return store.Name{Miss: bind.Miss}
+	}
+	vaddr, why := LinkAddr(b, span, addr)
+	if why.Reason != 0 {
+		return store.Name{Miss: why}
+	}
+	return f.name(ctx, bind, b, vaddr)
+}
+
+var movedCode = miss.Miss{Reason: miss.ChangedFile, Text: "the recorded map does not fit the code that the debug file describes, " +
+	"as when a tool has rewritten the binary and kept its build ID; give the binary that ran with Options.Root"}
+
+// LinkAddr returns the link-time address in b of an address in span, or why it has
+// none. The file that was mapped may have had its code at another offset than b.
+func LinkAddr(b *store.Binary, span maps.Span, addr uint64) (uint64, miss.Miss) {
+	m, off := span.Map, span.Offset(addr)
+	if !m.Data {
+		start, ok := b.MapOffset(m.Start, m.Offset, m.Size)
+		if !ok {
+			return 0, movedCode
+		}
+		off += start - m.Offset
+	}
+	vaddr, ok := b.Addr(off)
+	if !ok {
+		return 0, miss.Miss{Reason: miss.NoSymbol}
+	}
+	return vaddr, miss.Miss{}
+}
