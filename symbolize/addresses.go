@@ -37,7 +37,7 @@ func (s *Symbolizer) File(ctx context.Context, name string, frames []Frame) erro
 // Mapped names addresses of a process that need not be running, such as those
 // in a crash report. Each frame must also have the Map that held its address.
 // The files are sought by path in [Options.Root], and by build ID if the map's
-// DSO has one.
+// DSO has one. If it has only an inode, and there is no Root, the file must too.
 func (s *Symbolizer) Mapped(ctx context.Context, frames []Frame) error {
 	if err := s.usable(ctx); err != nil {
 		return err
@@ -114,7 +114,7 @@ func (s *Symbolizer) Kernel(ctx context.Context, frames []Frame) error {
 // bareFiles returns a finder of files for addresses that come without a recording.
 func (s *Symbolizer) bareFiles() *locate.Files {
 	info := new(perfdata.Info)
-	facts := &locate.Facts{Info: func() *perfdata.Info { return info }}
+	facts := &locate.Facts{Info: func() *perfdata.Info { return info }, Bare: true}
 	return s.newFiles(locate.Disk(s.opts.Root, facts, &s.running), facts, s.warn)
 }
 

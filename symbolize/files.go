@@ -21,6 +21,11 @@ type File struct {
 	Found, Debug string
 
 	Reason Reason // why Found is empty; a Warning says more
+
+	// Verdict is that on the file that was found, or else on the one that was
+	// refused. Evidence gives its grounds, as text for people.
+	Verdict  Verdict
+	Evidence string
 }
 
 // Files looks for the files that have a build ID in the recording's header, and
@@ -40,10 +45,7 @@ func (r *Reader) Files() []File {
 func (n native) bindings() []*locate.Binding {
 	vmlinux, list := n.kernel.Bindings()
 	list = slices.AppendSeq(list, n.files.Bindings())
-	slices.SortFunc(list, func(x, y *locate.Binding) int {
-		a, b := &x.DSO, &y.DSO
-		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.BuildID, b.BuildID), cmp.Compare(a.Inode, b.Inode), cmp.Compare(a.Kind, b.Kind))
-	})
+	slices.SortFunc(list, func(x, y *locate.Binding) int { return locate.CompareDSOs(x.DSO, y.DSO) })
 	if vmlinux != nil {
 		list = slices.Insert(list, 0, vmlinux)
 	}
@@ -69,7 +71,7 @@ func (n native) bindListed(ctx context.Context) {
 				dso.Kind = maps.Module
 				n.kernel.Module(ctx, dso)
 			} else {
-				n.files.Bind(ctx, -1, &maps.Map{Start: 1 << 32, DSO: dso})
+				n.files.BindListed(ctx, dso)
 			}
 		}
 	}
@@ -95,5 +97,6 @@ func (n native) describe(ctx context.Context, bind *locate.Binding) File {
 	default:
 		f.Reason = Reason(bind.Miss.Reason)
 	}
+	f.Verdict, f.Evidence = Verdict(bind.Finding.Verdict), bind.Finding.Fact
 	return f
 }

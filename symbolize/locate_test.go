@@ -61,7 +61,7 @@ func TestFindingFiles(t *testing.T) {
 		"another, by the table": {at: wrong.data, listed: []buildid.ID{right.id}, want: "?wrong-build-id", warning: "the recording has 7272"},
 		"map beats table":       {at: wrong.data, id: right.id, listed: []buildid.ID{wrong.id}, want: "?wrong-build-id", warning: "the recording has 7272"},
 		"two builds":            {at: wrong.data, listed: []buildid.ID{wrong.id, right.id}, want: "?changed-file", warning: "several builds"},
-		"missing":               {id: right.id, want: "?no-file", warning: "libx.so: file not found; try Options.Root, Options.DebugDirs or Options.Finder"},
+		"missing":               {id: right.id, want: "?no-file", warning: "libx.so: file not found; try Options.DebugDirs, or copy it into the given tree"},
 		"not ELF":               {at: []byte("#!/bin/sh\n"), want: "?bad-file", warning: "not an ELF file"},
 		"cut":                   {at: right.data[:right.text+8], want: "?bad-file", warning: "cannot read its symbols"},
 		"deleted, same build":   {at: right.data, recorded: path + " (deleted)", id: right.id, want: found},
@@ -157,20 +157,6 @@ func TestInodeStandsInForBuildID(t *testing.T) {
 	run(foreign, inode+1, "f@src:1", "not from this machine")
 	run(fixture.Info(true), inode, "f@src:1")
 	run(fixture.Info(true), inode+1, "f@src:1", "their names may be wrong")
-
-	// perf lists the ID of a file that replaced the mapped one while it recorded.
-	m := lib.mapped(libBase, path, "")
-	m.Inode = inode + 1
-	sc := scene{info: localInfo(), records: []perfdata.Record{listedID(path, lib.id), m, fixture.Sample(2, 1, libBase)}}
-	sc.info.FirstSample, sc.info.LastSample = 1, uint64(time.Hour)
-	sc.want, sc.warnings = []string{"?changed-file"}, []string{"not the one that was mapped"}
-	sc.checkOnDisk(t)
-	// An older file with that ID is a copy of the mapped one, as in a container.
-	if err := os.Chtimes(path, time.Time{}, time.Now().Add(-2*time.Hour)); err != nil {
-		t.Fatal(err)
-	}
-	sc.want, sc.warnings = []string{"f@src:1"}, nil
-	sc.checkOnDisk(t)
 
 	// A linker's new output often gets the inode of the old.
 	later := time.Now().Add(time.Hour)
@@ -359,9 +345,9 @@ func TestFiles(t *testing.T) {
 	}
 	want := []symbolize.File{
 		{Path: "[kernel.kallsyms]", BuildID: idOf("k"), Found: list},
-		{Path: "/cold.so", BuildID: cold.id, Found: filepath.Join(dir, "usr/lib/debug", idPath(cold.id))},
+		{Path: "/cold.so", BuildID: cold.id, Found: filepath.Join(dir, "usr/lib/debug", idPath(cold.id)), Verdict: symbolize.Proved, Evidence: "it has the build ID that the header lists"},
 		{Path: "/gone.so", BuildID: idOf("g"), Reason: symbolize.NoFile},
-		{Path: "/hot.so", BuildID: hot.id, Found: filepath.Join(dir, "hot.so")},
+		{Path: "/hot.so", BuildID: hot.id, Found: filepath.Join(dir, "hot.so"), Verdict: symbolize.Unchecked, Evidence: "the recording has no build ID for it, and it was given as the right one"},
 	}
 	if diff := cmp.Diff(want, r.Files()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

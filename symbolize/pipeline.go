@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/perfsym/perfsym/internal/archive"
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/events"
 	"github.com/perfsym/perfsym/internal/recording"
@@ -30,6 +31,8 @@ type pipeline struct {
 	warn miss.Warn
 	err  error
 
+	archive  *archive.Reader // nil unless the recording is in one
+	times    *evidence.Recording
 	data     *perfdata.Reader
 	stream   *stream.Records
 	records  stream.Source   // stream, or what looks ahead in it
@@ -100,6 +103,7 @@ func (p *pipeline) init(ctx context.Context, in *recording.Input, data *perfdata
 		code.Root, code.Dirs, p.records = jitFiles, nil, markerWatch{p.records, jitFiles}
 	}
 	p.state = replay.New(data.Info, code)
+	p.state.Identify, p.times, p.archive = files.Identify, times, in.Archive
 
 	if stages.Callers {
 		p.callers = &callers.Finder{Config: callers.Config{Info: data.Info, Files: p.table.native.object, Code: &p.table, Warn: p.warn, MemoryLimit: sym.opts.MemoryLimit}}
@@ -210,6 +214,9 @@ func (p *pipeline) name(s *perfdata.Sample) {
 
 // task returns the thread of a sample, with its JIT code brought up to date.
 func (p *pipeline) task(s *perfdata.Sample) *replay.Task {
+	if p.times.Begun == 0 {
+		p.times.Begun = s.Time
+	}
 	task := p.state.Task(s.PID, s.TID)
 	if s.Mode == perfdata.ModeUser {
 		p.state.Running(task)
@@ -307,6 +314,9 @@ func (p *pipeline) finish(err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		p.warn(miss.WarnDamage, "", err)
 		err = io.EOF
+	}
+	if p.archive != nil && p.archive.Err() != nil {
+		p.warn(miss.WarnDamage, "", p.archive.Err())
 	}
 	p.state.JIT.Finish()
 	p.warnWaits()

@@ -22,7 +22,6 @@ import (
 	"iter"
 	"sync"
 
-	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/recording"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
@@ -71,13 +70,10 @@ func newReader(ctx context.Context, in *recording.Input, o *Options, jitFiles *c
 		o = new(Options)
 	}
 	sym, shared := o.Symbolizer, o.Symbolizer != nil && in.Archive == nil
-	if !shared {
-		opts := o.unshared()
-		if in.Archive != nil {
-			// What the user names still counts, but not what happens to be installed.
-			opts.Root, opts.Finder = in.Archive.Root(), buildid.Chain()
-		}
-		sym = NewSymbolizer(&opts)
+	if in.Archive != nil {
+		sym = forArchive(in.Archive, o)
+	} else if !shared {
+		sym = NewSymbolizer(o)
 	}
 	r := new(Reader)
 	stopWarming := sym.warm(ctx, data.Info())

@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 
 	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/archive"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/symbolize/internal/jit"
 	"github.com/perfsym/perfsym/symbolize/internal/kernel"
@@ -34,9 +36,11 @@ type Symbolizer struct {
 	life       context.Context // ends with Close
 	end        context.CancelFunc
 
-	store   *store.Store
-	kernel  kernel.Config
-	running running.Kallsyms
+	paths    locate.Paths
+	store    *store.Store
+	borrowed bool // the store is another Symbolizer's
+	kernel   kernel.Config
+	running  running.Kallsyms
 
 	processes  *live.Processes
 	liveKernel chan *live.Kernel // holds the one that Kernel last used, or nil, while nobody uses it
@@ -54,10 +58,10 @@ func NewSymbolizer(o *Options) *Symbolizer {
 	}
 	_, isDir := s.opts.Root.(rootfs.Dir)
 	s.plainFiles = isDir && s.opts.Finder == nil
-	if s.opts.Finder == nil {
-		s.opts.Finder = buildid.NewCache("")
-	}
 	o = &s.opts
+	s.paths = locate.Paths{Root: o.Root, Finder: finderOf(o), DebugDirs: o.DebugDirs}
+	_, isCache := o.Finder.(*buildid.Cache)
+	s.paths.OwnFinder = o.Finder != nil && !isCache
 	s.invalid, s.warn = o.checkNamed(), warnOnce(o.Warn)
 	s.life, s.end = context.WithCancel(context.Background())
 	s.store = store.New(store.Config{NoLines: o.NoLines, NoDemangle: o.NoDemangle, MemoryLimit: o.MemoryLimit})
@@ -73,8 +77,39 @@ func NewSymbolizer(o *Options) *Symbolizer {
 func (s *Symbolizer) Close() error {
 	s.end()
 	s.running.Wait()
-	s.store.Close()
+	if !s.borrowed {
+		s.store.Close()
+	}
 	return nil
+}
+
+// finderOf returns the Finder of o, behind the cache that its Root may hold.
+func finderOf(o *Options) buildid.Finder {
+	finder := o.Finder
+	if finder == nil {
+		finder = buildid.NewCache("")
+	}
+	if dir, ok := o.Root.(rootfs.Dir); ok && dir != rootfs.Host {
+		// That is where perf looks with --symfs, and where the output of
+		// "perf archive" is unpacked.
+		return buildid.Chain(buildid.NewCache(filepath.Join(string(dir), ".debug")), finder)
+	}
+	return finder
+}
+
+// forArchive returns a Symbolizer for the recording in a. What the user names
+// still counts there, but not what happens to be installed. It shares the loaded
+// files of o.Symbolizer, so that many archives of one program load it once.
+func forArchive(a *archive.Reader, o *Options) *Symbolizer {
+	opts := o.unshared()
+	opts.Root, opts.Finder = a.Root(), buildid.Chain()
+	s := NewSymbolizer(&opts)
+	s.paths.OwnFinder = false
+	if owner := o.Symbolizer; owner != nil && owner.life.Err() == nil && a.Lend() {
+		s.store.Close()
+		s.store, s.borrowed = owner.store, true
+	}
+	return s
 }
 
 // usable returns the error, if any, that ends a call with the given context.
@@ -87,6 +122,5 @@ func (s *Symbolizer) usable(ctx context.Context) error {
 
 // newFiles returns a finder of one machine's files, which loads them into s.
 func (s *Symbolizer) newFiles(origin locate.Origin, facts *locate.Facts, warn miss.Warn) *locate.Files {
-	paths := locate.Paths{Root: s.opts.Root, Finder: s.opts.Finder, DebugDirs: s.opts.DebugDirs}
-	return locate.New(locate.Config{Store: s.store, Paths: paths, Origin: origin, Facts: facts, Warn: warn})
+	return locate.New(locate.Config{Store: s.store, Paths: s.paths, Origin: origin, Facts: facts, Warn: warn})
 }

@@ -378,7 +378,7 @@ func TestFromEnv(t *testing.T) {
 
 	headers, malformed := filepath.Join(t.TempDir(), "headers"), filepath.Join(t.TempDir(), "malformed")
 	put(t, headers, []byte("x-token: a:b\r\n \n"))
-	put(t, malformed, []byte("\nBearer secret"))
+	put(t, malformed, []byte("\nBearer secret\n# note: no\n#off: no\nkept: yes"))
 	for name, value := range map[string]string{
 		"URLS": " a  ima:ignore b a ", "CACHE_PATH": "dir", "TIMEOUT": "0", "MAXTIME": "7",
 		"MAXSIZE": "5000000000", "RETRY_LIMIT": "0", "HEADERS_FILE": headers,
@@ -390,11 +390,19 @@ func TestFromEnv(t *testing.T) {
 		MaxSize: 5e9, Header: http.Header{"X-Token": {"a:b"}},
 	})
 
-	for name, value := range map[string]string{"URLS": "ima:enforcing a", "TIMEOUT": "5s", "HEADERS_FILE": malformed} {
-		t.Setenv("DEBUGINFOD_"+name, value)
-		if _, err := FromEnv(); err == nil || !strings.Contains(err.Error(), "DEBUGINFOD_"+name) || strings.Contains(err.Error(), "secret") {
-			t.Errorf("%s=%s: %v", name, value, err)
-		}
+	// As in elfutils, which takes numbers with atoi.
+	t.Setenv("DEBUGINFOD_TIMEOUT", "2.5")
+	t.Setenv("DEBUGINFOD_MAXTIME", "none")
+	t.Setenv("DEBUGINFOD_HEADERS_FILE", malformed)
+	want := &Client{URLs: []string{"a", "b"}, CacheDir: "dir", Timeout: 2 * time.Second, MaxSize: 5e9, Header: http.Header{"Kept": {"yes"}}}
+	check(want)
+	t.Setenv("DEBUGINFOD_HEADERS_FILE", malformed+".missing")
+	want.Header = nil
+	check(want)
+
+	t.Setenv("DEBUGINFOD_URLS", "ima:enforcing a")
+	if _, err := FromEnv(); err == nil || !strings.Contains(err.Error(), "DEBUGINFOD_URLS") {
+		t.Errorf("with ima:enforcing: %v", err)
 	}
 }
 

@@ -3,9 +3,11 @@ package debuginfod
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +24,9 @@ import (
 //	DEBUGINFOD_RETRY_LIMIT   Retries; 2 if unset
 //	DEBUGINFOD_HEADERS_FILE  a file that gives Header, as lines of "Name: value"
 //
-// A value that cannot be used is an error, but having no URLs is not.
+// They are read as leniently as there. A number ends at its first character that
+// is no digit, so "1.5" is 1 and "none" is 0. A headers file that is missing, and
+// a line of it that is no header, are ignored. Having no URLs is no error either.
 func FromEnv() (*Client, error) {
 	c := &Client{CacheDir: os.Getenv("DEBUGINFOD_CACHE_PATH")}
 	var errs []error
@@ -31,10 +35,7 @@ func FromEnv() (*Client, error) {
 		if s == "" {
 			return unset
 		}
-		n, err := strconv.ParseInt(s, 10, 64)
-		if err != nil {
-			errs = append(errs, fmt.Errorf("debuginfod: %s is %q, not a whole number", name, s))
-		}
+		n, _ := strconv.ParseInt(leadingNumber.FindString(s), 10, 64) // 0 for none, and the nearest for one too large
 		return max(0, min(n, limit))
 	}
 	if c.Timeout = time.Duration(number("DEBUGINFOD_TIMEOUT", 90, math.MaxInt32)) * time.Second; c.Timeout == 0 {
@@ -54,7 +55,7 @@ func FromEnv() (*Client, error) {
 	}
 	if name := os.Getenv("DEBUGINFOD_HEADERS_FILE"); name != "" {
 		var err error
-		if c.Header, err = readHeaders(name); err != nil {
+		if c.Header, err = readHeaders(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			errs = append(errs, fmt.Errorf("debuginfod: DEBUGINFOD_HEADERS_FILE: %w", err))
 		}
 	}
@@ -64,22 +65,21 @@ func FromEnv() (*Client, error) {
 	return c, nil
 }
 
+var (
+	leadingNumber = regexp.MustCompile(`^[-+]?[0-9]+`)
+	headerName    = regexp.MustCompile("^[-\\w!$%&'*+.^`|~]+$") // a token of HTTP, less the # of comments
+)
+
 func readHeaders(name string) (http.Header, error) {
 	text, err := os.ReadFile(name)
 	if err != nil {
 		return nil, err
 	}
 	h := make(http.Header)
-	for i, line := range strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n") {
-		if line = strings.TrimSpace(line); line == "" {
-			continue
+	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+		if key, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok && headerName.MatchString(key) {
+			h.Add(key, strings.TrimSpace(value))
 		}
-		key, value, ok := strings.Cut(line, ":")
-		if !ok || key == "" || strings.ContainsAny(key, " \t") {
-			// The line is not quoted, since it may hold a secret.
-			return nil, fmt.Errorf(`%s:%d: line is not of the form "Name: value"`, name, i+1)
-		}
-		h.Add(key, strings.TrimSpace(value))
 	}
 	return h, nil
 }

@@ -39,7 +39,7 @@ func sample(t testing.TB) ([]byte, archive.Manifest) {
 	var buf bytes.Buffer
 	w := archive.NewWriter(&buf)
 	entry, err := w.AddFile("/../../lib/x y.so", strings.NewReader("library"))
-	w.Manifest.Files = []archive.File{{Path: "/" + oddName, Entry: entry}}
+	w.Manifest.Files = []archive.File{{Recorded: archive.Recorded{Path: "/" + oddName}, Entry: entry}}
 	if err := errors.Join(err, w.AddRecording(recording), w.AddToRoot(oddName, info, strings.NewReader("dump")), w.Close()); err != nil {
 		t.Fatal(err)
 	}
@@ -206,7 +206,7 @@ func TestRefusals(t *testing.T) {
 		"twice":         {zipOf(t, manifest, manifest), "twice"},
 		"huge":          {zipOf(t, manifest, huge), "times the archive's size"},
 		"other zip":     {zipOf(t, named("notes.txt", "")), "has no perfsym.json"},
-		"later version": {zipOf(t, named("perfsym.json", `{"version":2,"files":7}`)), "version 2"},
+		"later version": {zipOf(t, named("perfsym.json", `{"version":3,"files":7}`)), "version 3"},
 		"not JSON":      {zipOf(t, named("perfsym.json", "{")), "perfsym.json: unexpected end"},
 		"cut":           {whole[:len(whole)/2], "cut or damaged"},
 	} {

@@ -14,11 +14,13 @@ import (
 const (
 	manifestName  = "perfsym.json"
 	recordingName = "perf.data" // a file, or a directory of them
+	filesName     = "files"     // the directory for the entries that the manifest names
 	rootName      = "root"      // the directory for jitdumps and perf maps
 )
 
-// version is that of the format. A reader refuses a later one.
-const version = 1
+// version is the latest of the format. A reader refuses a later one. An archive
+// that has no use for revisions is written as version 1.
+const version = 2
 
 // A Manifest says what was found for a recording when it was archived.
 type Manifest struct {
@@ -27,21 +29,46 @@ type Manifest struct {
 	Kallsyms *Kallsyms `json:"kallsyms,omitempty"`
 	// Inodes gives the inode numbers of the entries below root/. They tell
 	// apart the jitdumps of containers.
-	Inodes map[string]uint64 `json:"inodes,omitempty"`
+	Inodes    map[string]uint64 `json:"inodes,omitempty"`
+	Revisions []Revision        `json:"revisions,omitempty"`
 }
 
-// A File is a file that the recording maps. Its first three fields are as
-// recorded, and identify it.
+// Recorded identifies a file of the recording, as a maps.DSO does.
+type Recorded struct {
+	Path     Text   `json:"path"`
+	BuildID  string `json:"build_id,omitempty"` // in hexadecimal
+	Inode    uint64 `json:"inode,omitempty"`
+	Revision int    `json:"revision,omitempty"`
+}
+
+// A Revision is the first map of a file after that was changed in place.
+type Revision struct {
+	Recorded
+	Time       uint64 `json:"time"`
+	Generation uint32 `json:"generation,omitempty"`
+}
+
+// A Member is a library in a zip file.
+type Member struct {
+	Name   Text  `json:"name"`
+	Offset int64 `json:"offset"`
+	Size   int64 `json:"size"`
+}
+
+// A File is a file that the recording maps.
 type File struct {
-	Path    Text   `json:"path"`
-	BuildID string `json:"build_id,omitempty"` // in hexadecimal
-	Inode   uint64 `json:"inode,omitempty"`
+	Recorded
 
 	Entry      string      `json:"entry,omitempty"` // empty if it was not found
 	Companions []Companion `json:"companions,omitempty"`
 	Miss
 	// Listed says that the kallsyms of the archive describes this module.
-	Listed bool `json:"listed,omitempty"`
+	Listed  bool     `json:"listed,omitempty"`
+	Members []Member `json:"members,omitempty"`
+
+	Verdict  string `json:"verdict,omitempty"` // a symbolize.Verdict
+	Evidence Text   `json:"evidence,omitempty"`
+	Advice   Text   `json:"advice,omitempty"` // for the warning about an unchecked file
 }
 
 // A Companion is a file with debug information. All but its Entry is as the

@@ -8,16 +8,19 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/klauspost/compress/flate"
 
 	"github.com/perfsym/perfsym/internal/rootfs"
-	"github.com/perfsym/perfsym/internal/tempfile"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -36,20 +39,20 @@ const (
 
 // A Reader reads an archive. It is safe for many goroutines.
 //
-// An entry is checked and unpacked when it is first opened, into one temporary
-// file that all entries share.
+// An entry is checked and unpacked to a temporary file when it is first opened.
 type Reader struct {
 	Manifest Manifest
 
 	ctx     context.Context
 	entries map[string]*zip.File
 
-	mu       sync.Mutex
-	unpacked map[string]*io.SectionReader
-	spool    *tempfile.File
-	spooled  int64
-	dir      string // holds a recording of the directory form
-	closed   bool
+	mu          sync.Mutex
+	unpacked    map[string]*io.SectionReader
+	failed      map[string]error
+	files, rest spool // the entries that the manifest names, and the others
+	lent        bool
+	dir         string // holds a recording of the directory form
+	closed      bool
 }
 
 // Is reports whether r starts like an archive.
@@ -66,7 +69,7 @@ func NewReader(ctx context.Context, src io.ReaderAt, size int64) (*Reader, error
 		return nil, fmt.Errorf("archive: the zip file is cut or damaged: %w", err)
 	}
 	z.RegisterDecompressor(zip.Deflate, flate.NewReader)
-	r := &Reader{ctx: ctx, entries: make(map[string]*zip.File), unpacked: make(map[string]*io.SectionReader)}
+	r := &Reader{ctx: ctx, entries: make(map[string]*zip.File), unpacked: make(map[string]*io.SectionReader), failed: make(map[string]error)}
 	room := uint64(size) * maxRatio
 	for _, f := range z.File {
 		name := f.Name
@@ -135,6 +138,16 @@ func (r *Reader) readManifest() error {
 	return nil
 }
 
+// Sum returns a text that differs for entries with different contents, and is
+// empty if there is no such entry. It rests on the size and the checksum.
+func (r *Reader) Sum(entry string) string {
+	z := r.entries[entry]
+	if z == nil {
+		return ""
+	}
+	return fmt.Sprintf("%d/%08x", z.UncompressedSize64, z.CRC32)
+}
+
 // Open opens an entry that the manifest names.
 func (r *Reader) Open(entry string) (rootfs.File, error) {
 	f, err := r.open(entry)
@@ -151,31 +164,50 @@ func (r *Reader) open(entry string) (*file, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.unpacked[entry] == nil {
+	if r.unpacked[entry] == nil && r.failed[entry] == nil {
 		if err := r.unpack(z); err != nil {
-			return nil, fmt.Errorf("archive: entry %q: %w", entry, err)
+			r.failed[entry] = fmt.Errorf("archive: entry %q: %w", entry, err)
 		}
+	}
+	if err := r.failed[entry]; err != nil {
+		return nil, err
 	}
 	data := r.unpacked[entry]
 	return &file{io.NewSectionReader(data, 0, data.Size()), r.info(z)}, nil
 }
 
-func (r *Reader) unpack(z *zip.File) (err error) {
+// Err returns why some entries could not be unpacked, or nil if all could.
+func (r *Reader) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.failed) == 0 {
+		return nil
+	}
+	first := slices.Min(slices.Collect(maps.Keys(r.failed)))
+	return fmt.Errorf("names are missing, because %d of the archive's files could not be unpacked: %w", len(r.failed), r.failed[first])
+}
+
+func (r *Reader) unpack(z *zip.File) error {
 	if r.closed {
 		return fs.ErrClosed
 	}
-	if r.spool == nil {
-		if r.spool, err = tempfile.New(); err != nil {
-			return err
-		}
+	s := &r.rest
+	if strings.HasPrefix(z.Name, filesName+"/") {
+		s = &r.files
 	}
-	n, err := r.copy(io.NewOffsetWriter(r.spool, r.spooled), z)
-	if err != nil {
-		return err
+	data, err := s.add(func(w io.Writer) (int64, error) { return r.copy(w, z) })
+	if err == nil {
+		r.unpacked[z.Name] = data
 	}
-	r.unpacked[z.Name] = io.NewSectionReader(r.spool, r.spooled, n)
-	r.spooled += n
-	return nil
+	return err
+}
+
+// Lend keeps the binaries and debug files that r has unpacked readable after
+// Close, for as long as r is in use. It reports whether this system allows that.
+func (r *Reader) Lend() bool {
+	// Windows cannot take the name off an open file, so it might be left behind.
+	r.lent = runtime.GOOS != "windows"
+	return r.lent
 }
 
 // copy writes the contents of z, whose size and checksum the zip reader checks.
@@ -230,13 +262,13 @@ func (r *Reader) directory() (string, error) {
 	}
 	dir, err := os.MkdirTemp("", "perfsym-")
 	if err != nil {
-		return "", err
+		return "", tempError(err)
 	}
 	for name, z := range r.entries {
 		if parent, base := path.Split(name); parent == recordingName+"/" && dataFile.MatchString(base) {
 			f, err := os.Create(filepath.Join(dir, base))
 			if err == nil {
-				_, err = r.copy(f, z)
+				_, err = r.copy(tempWriter{f}, z)
 				err = errors.Join(err, f.Close())
 			}
 			if err != nil {
@@ -257,8 +289,11 @@ func (r *Reader) Close() error {
 		return nil
 	}
 	r.closed = true
-	if r.spool != nil {
-		r.spool.Close()
+	r.rest.close()
+	if r.lent {
+		runtime.AddCleanup(r, spool.close, r.files)
+	} else {
+		r.files.close()
 	}
 	return os.RemoveAll(r.dir)
 }

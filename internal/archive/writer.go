@@ -34,7 +34,7 @@ type Writer struct {
 func NewWriter(w io.Writer) *Writer {
 	z := zip.NewWriter(w)
 	z.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, flate.BestSpeed) })
-	return &Writer{Manifest: Manifest{Version: version}, zip: z, added: make(map[string]bool)}
+	return &Writer{Manifest: Manifest{Version: 1}, zip: z, added: make(map[string]bool)}
 }
 
 // epoch is the earliest time that zip can state.
@@ -104,7 +104,7 @@ func (w *Writer) AddFile(name string, r io.Reader) (entry string, err error) {
 	const maxBase = 64
 	base := path.Base("/" + rootfs.Name(name))
 	w.files++
-	entry = "files/" + strconv.Itoa(w.files) + "-" + unusual.ReplaceAllString(base[:min(len(base), maxBase)], "_")
+	entry = filesName + "/" + strconv.Itoa(w.files) + "-" + unusual.ReplaceAllString(base[:min(len(base), maxBase)], "_")
 	return entry, w.add(entry, r)
 }
 
@@ -131,6 +131,10 @@ func rootEntry(name string) string { return path.Join(rootName, Text(rootfs.Name
 // Close writes the manifest and ends the archive. It does not close the
 // underlying writer.
 func (w *Writer) Close() error {
+	// A reader of version 1 would take one revision for another.
+	if slices.ContainsFunc(w.Manifest.Files, func(f File) bool { return f.Revision != 0 }) || w.Manifest.Revisions != nil {
+		w.Manifest.Version = version
+	}
 	dst, err := w.create(manifestName)
 	if err == nil {
 		enc := json.NewEncoder(dst)

@@ -13,6 +13,7 @@ type Stamp struct {
 	Generation uint32
 	Size       int64
 	Links      uint64
+	Overlay    bool // it is on overlayfs, whose inode numbers need not be those of maps
 
 	// Modified is the mtime. Anyone can set it, and cp -p and package managers do.
 	Modified time.Time
@@ -31,12 +32,12 @@ func StampOf(f fs.File) (Stamp, error) {
 	}
 	s := QuickStamp(fi)
 	if fi.Mode().IsRegular() {
-		s.Born, s.Generation = origin(f)
+		s.complete(f)
 	}
 	return s, nil
 }
 
-// QuickStamp returns the stamp of a file without Born and Generation, which
+// QuickStamp returns the stamp of a file without Born, Generation and Overlay, which
 // only an open file tells.
 func QuickStamp(fi fs.FileInfo) Stamp {
 	s := Stamp{Device: Device(fi), Inode: Inode(fi), Size: fi.Size(), Modified: fi.ModTime()}

@@ -9,4 +9,4 @@ import (
 
 func status(fs.FileInfo) (changed time.Time, links uint64) { return time.Time{}, 0 }
 
-func origin(fs.File) (born time.Time, generation uint32) { return time.Time{}, 0 }
+func (*Stamp) complete(fs.File) {}

@@ -73,7 +73,7 @@ func (j *Job) recordedIDs(ctx context.Context, index int, o symbolize.Options) (
 		if f.Reason != 0 {
 			f.Found = "(" + f.Reason.String() + ")"
 		}
-		lines = append(lines, []string{f.BuildID.String(), f.Path, f.Found, f.Debug})
+		lines = append(lines, []string{f.BuildID.String(), f.Path, f.Found, f.Debug, f.Verdict.String(), f.Evidence})
 	}
 	if err == io.EOF {
 		err = nil

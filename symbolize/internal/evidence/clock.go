@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/perfsym/perfsym/internal/rootfs"
@@ -17,6 +18,8 @@ type Recording struct {
 	File rootfs.Stamp
 	// Opened is when reading began.
 	Opened time.Time
+	// Begun is the time of the first sample, once that has been read.
+	Begun uint64
 	// TrustFiles is the option of that name.
 	TrustFiles bool
 }
@@ -48,10 +51,10 @@ func (r *Recording) Wall(t uint64) Window {
 	}
 	info := r.Info()
 	if t == 0 {
-		if info.FirstSample == 0 {
-			return Window{Latest: r.File.Modified}
+		if first := cmp.Or(info.FirstSample, r.Begun); first != 0 {
+			return Window{Latest: r.Wall(first).Latest}
 		}
-		return Window{Latest: r.Wall(info.FirstSample).Latest}
+		return r.Written()
 	}
 	if c := info.Clock; c.Wall != 0 {
 		since := time.Duration(t - c.Time)

@@ -1,6 +1,7 @@
 // Package filepool keeps any number of files readable with a bounded number of
 // descriptors. A file that has not been read for long is closed, and opened
-// again at its next read.
+// again at its next read. No read gives bytes of other contents than the file
+// had at first.
 package filepool
 
 import (
@@ -8,15 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/perfsym/perfsym/internal/rootfs"
 )
-
-// ErrChanged is the error for a read of a file that was replaced or changed
-// while the pool had it closed.
-var ErrChanged = errors.New("the file changed while it was in use")
 
 // A Pool holds open files. It is safe for many goroutines.
 type Pool struct {
@@ -25,13 +24,18 @@ type Pool struct {
 
 	mu     sync.Mutex
 	open   []*File
+	kept   map[*keptFile]bool
 	clock  uint64
 	closed bool
 }
 
 // A File is a file of a [Pool]. It is safe for many goroutines.
 type File struct {
-	Info fs.FileInfo // as of [Pool.Add]
+	Stamp rootfs.Stamp // as of [Pool.Add]
+
+	digest digest
+	stamp  atomic.Pointer[rootfs.Stamp] // the latest under which it was verified
+	lost   atomic.Bool
 
 	pool      *Pool
 	reopen    func() (rootfs.File, error)
@@ -44,17 +48,44 @@ type File struct {
 }
 
 // Add takes over f, which reopen can open again. A transient file is one whose
-// name may soon be gone; it is closed only after all others.
+// name may soon be gone; it is closed only after all others. If reopen is nil, f
+// does not count toward Max, and stays open as long as the result is in use.
 func (p *Pool) Add(f rootfs.File, reopen func() (rootfs.File, error), transient bool) (*File, error) {
-	info, err := f.Stat()
+	stamp, err := rootfs.StampOf(f)
 	if err != nil {
 		f.Close()
 		return nil, err
 	}
-	file := &File{Info: info, pool: p, reopen: reopen, transient: transient}
+	file := &File{Stamp: stamp, digest: digestOf(f, stamp.Size), pool: p, reopen: reopen, transient: transient}
+	file.stamp.Store(&file.Stamp)
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if reopen == nil && !p.closed {
+		p.keep(file, f)
+		return file, nil
+	}
 	return file, p.admit(file, f)
+}
+
+// A keptFile is a descriptor that cannot be opened again.
+type keptFile struct{ rootfs.File }
+
+// keep makes opened the descriptor of f until f is garbage. Nothing else tells
+// that the last reader of a dropped binary is done.
+func (p *Pool) keep(f *File, opened rootfs.File) {
+	if p.kept == nil {
+		p.kept = make(map[*keptFile]bool)
+	}
+	k := &keptFile{opened}
+	f.file, p.kept[k] = opened, true
+	runtime.AddCleanup(f, func(k *keptFile) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.kept[k] {
+			k.Close()
+			delete(p.kept, k)
+		}
+	}, k)
 }
 
 // admit makes opened the descriptor of f, and closes others to make room.
@@ -100,6 +131,10 @@ func (p *Pool) Close() {
 	for p.closed = true; len(p.open) > 0; {
 		p.shut(p.open[0])
 	}
+	for k := range p.kept {
+		k.Close()
+	}
+	clear(p.kept)
 }
 
 // Release gives up f's descriptor unless a read is under way. A later read
@@ -107,7 +142,7 @@ func (p *Pool) Close() {
 func (f *File) Release() {
 	f.pool.mu.Lock()
 	defer f.pool.mu.Unlock()
-	if f.file != nil && f.readers == 0 {
+	if f.file != nil && f.readers == 0 && f.reopen != nil {
 		f.pool.shut(f)
 	}
 }
@@ -119,6 +154,11 @@ func (f *File) ReadAt(b []byte, off int64) (int, error) {
 		return 0, err
 	}
 	n, err := file.ReadAt(b, off)
+	// A write moves the stamp before it moves any bytes.
+	if f.Stamp.Device != 0 && errors.Is(f.verify(file), ErrChanged) {
+		f.lost.Store(true)
+		n, err = 0, ErrChanged
+	}
 	f.pool.mu.Lock()
 	f.readers--
 	f.pool.mu.Unlock()
@@ -137,6 +177,7 @@ func (f *File) acquire() (rootfs.File, error) {
 		opened, err := f.openSame()
 		p.mu.Lock()
 		if err != nil {
+			f.lost.Store(true)
 			return nil, fmt.Errorf("opening the file again: %w", err)
 		}
 		if f.file != nil { // another reader was faster
@@ -156,11 +197,7 @@ func (f *File) openSame() (rootfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	now, err := opened.Stat()
-	if err == nil && (now.Size() != f.Info.Size() || !now.ModTime().Equal(f.Info.ModTime()) || rootfs.Inode(now) != rootfs.Inode(f.Info)) {
-		err = ErrChanged
-	}
-	if err != nil {
+	if err := f.verify(opened); err != nil {
 		opened.Close()
 		return nil, err
 	}

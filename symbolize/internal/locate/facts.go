@@ -20,9 +20,11 @@ type Facts struct {
 	Info   func() *perfdata.Info
 	Dir    string // the recording's directory, if it is one
 	Times  *evidence.Recording
+	Bare   bool // there is no recording, and the caller gives maps of this machine
 	Kernel KernelText
 
 	ids      map[string][]buildid.ID // by path
+	listed   map[string]int          // how many entries each path has
 	kernelID perfdata.BuildID
 	taken    int // how many entries of Info.BuildIDs are in ids
 }
@@ -63,6 +65,10 @@ func (f *Facts) AddBuildID(e perfdata.BuildID) {
 func (f *Facts) BuildIDs() map[string][]buildid.ID {
 	for all := f.Info().BuildIDs; f.taken < len(all); f.taken++ {
 		f.AddBuildID(all[f.taken])
+		if f.listed == nil {
+			f.listed = make(map[string]int)
+		}
+		f.listed[all[f.taken].Path]++
 	}
 	return f.ids
 }

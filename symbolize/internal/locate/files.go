@@ -9,9 +9,12 @@ import (
 	"errors"
 	"iter"
 	stdmaps "maps"
+	"math"
+	"slices"
 
 	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/evidence"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/internal/store"
 	"github.com/perfsym/perfsym/symbolize/objfile"
@@ -33,12 +36,17 @@ type Files struct {
 	Config
 	bindings map[maps.DSO]*Binding
 	last     *Binding // of the latest lookup
+	mappings mappings
+	members  map[maps.DSO][]store.Member // of zip files
 }
 
 // A Binding is what a DSO of the recording turned out to be.
 type Binding struct {
 	DSO  maps.DSO
 	Miss miss.Miss // why no file was found
+	// Finding is the verdict on the file that was found, or else on the first
+	// that was refused.
+	Finding evidence.Finding
 	// Listed says that kallsyms describes this module.
 	Listed bool
 
@@ -47,6 +55,10 @@ type Binding struct {
 
 	pid      int       // the process for which it was last sought
 	seen     *maps.Map // the latest map to use it
+	base     uint64    // the offset of the file in what that map shows
+	awaited  bool      // a remote place did not give it, but may later
+	stripped string    // the advice for its missing symbols, once that is known
+	reloaded bool      // after its file changed while it was read
 	reported int       // how many of the binary's troubles were passed on
 }
 
@@ -54,10 +66,26 @@ type Binding struct {
 func (bind *Binding) Found() bool { return bind.handle != nil }
 
 // Refuse takes the file of bind away, for the given reason.
-func (bind *Binding) Refuse(why miss.Miss) { bind.handle, bind.Miss = nil, why }
+func (bind *Binding) Refuse(why miss.Miss) {
+	bind.handle, bind.Miss, bind.Finding = nil, why, evidence.Finding{}
+}
 
-// MaxBindings bounds the bindings that are kept on an endless stream.
-const MaxBindings = 1 << 16
+// MaxBindings bounds the bindings that are kept. A stream, which may go on for
+// weeks, keeps fewer. One that was forgotten is sought again.
+const (
+	MaxBindings     = 1 << 16
+	maxLiveBindings = 1 << 12
+)
+
+func (f *Files) limit() int {
+	switch {
+	case f.KeepAll || f.Origin.Sealed():
+		return math.MaxInt
+	case f.Facts.Times.IsStream():
+		return maxLiveBindings
+	}
+	return MaxBindings
+}
 
 // New returns Files that has found nothing yet.
 func New(c Config) *Files { return &Files{Config: c, bindings: make(map[maps.DSO]*Binding)} }
@@ -71,45 +99,73 @@ func (f *Files) Bind(ctx context.Context, pid int, m *maps.Map) *Binding {
 	if f.last != nil && f.last.seen == m {
 		return f.last
 	}
-	dso := f.identify(m)
+	dso, base := f.dsoOf(m)
 	bind := f.bindings[dso]
 	switch {
 	case bind == nil:
-		if len(f.bindings) == MaxBindings && !f.KeepAll {
+		if len(f.bindings) >= f.limit() {
 			clear(f.bindings)
 		}
 		bind = &Binding{DSO: dso, pid: pid}
 		f.bindings[dso] = bind
 		f.seek(ctx, bind)
-		f.warnMiss(ctx, bind)
+		f.report(ctx, bind)
+	case bind.Found() && f.Facts.Times.IsStream():
+		f.Store.Retry(ctx, bind.handle)
+	case !bind.Found() && bind.awaited && f.Facts.Times.IsStream():
+		bind.pid = pid
+		f.seek(ctx, bind)
+		f.report(ctx, bind)
 	case !bind.Found() && bind.pid != pid && dso.Kind == maps.File:
 		// This process may still be running, if the last one was not.
 		bind.pid = pid
-		want := f.want(ctx, dso)
-		f.Search(ctx, bind, Query{want, f.processPlaces(pid, dso, want)})
+		want, _ := f.want(ctx, dso)
+		if f.Search(ctx, bind, Query{want, f.processPlaces(pid, dso, want)}) != nil {
+			f.report(ctx, bind)
+		}
 	}
 	if bind.seen != m && bind.Found() {
 		if b := bind.handle.Binary(); b != nil {
 			b.AddView()
 		}
 	}
-	bind.seen, f.last = m, bind
+	bind.seen, bind.base, f.last = m, base, bind
 	return bind
 }
 
-// identify returns the DSO of m under the name that the table of build IDs uses.
-func (f *Files) identify(m *maps.Map) maps.DSO {
-	dso := *m.DSO
-	if dso.Kind == maps.VDSO && dso.Path == "[vdso]" && m.Start < 1<<32 && f.Facts.is64Bit() {
-		dso.Path = "[vdso32]"
+// BindListed seeks a file that only the header's table of build IDs tells of.
+func (f *Files) BindListed(ctx context.Context, dso *maps.DSO) {
+	if f.bindings[*dso] != nil {
+		return
 	}
-	return dso
+	if bind := f.Bind(ctx, -1, &maps.Map{Start: 1 << 32, DSO: dso}); bind.Finding == idInMap {
+		bind.Finding = idInHeader
+	}
 }
 
-func (f *Files) warnMiss(ctx context.Context, bind *Binding) {
-	// What kallsyms can stand in for is reported there.
-	if !bind.Found() && ctx.Err() == nil && (bind.DSO.Kind == maps.File || bind.DSO.Kind == maps.VDSO) {
+// dsoOf returns the DSO of m under the name that the table of build IDs uses. If
+// that lies in a zip file, it also returns at which offset.
+func (f *Files) dsoOf(m *maps.Map) (dso maps.DSO, base uint64) {
+	dso = *m.DSO
+	if dso.Kind == maps.VDSO && dso.Path == "[vdso]" && m.Start < 1<<32 && f.Facts.is64Bit() {
+		dso.Path = vdso32
+	}
+	if member, ok := f.member(m); ok {
+		dso.Path, base = dso.Path+store.MemberSeparator+member.Name, uint64(member.Offset)
+	}
+	return dso, base
+}
+
+// report warns of a file that is missing or unchecked.
+func (f *Files) report(ctx context.Context, bind *Binding) {
+	switch {
+	case ctx.Err() != nil || !inProcess(bind.DSO.Kind): // what kallsyms can stand in for is reported there
+	case !bind.Found():
 		f.Warn(miss.WarnFile, bind.DSO.Path, errors.New(bind.Miss.Text))
+	case slices.Contains(ofRecording, bind.Finding):
+		bind.Finding.Warn(f.Warn, miss.WarnFile, "")
+	default:
+		bind.Finding.Warn(f.Warn, miss.WarnFile, bind.DSO.Path)
 	}
 }
 
@@ -127,7 +183,7 @@ func (f *Files) Binary(ctx context.Context, bind *Binding) *store.Binary {
 	if b == nil && bind.Miss.Reason == 0 {
 		bind.Miss = f.notFound(bind.query.Want)
 	}
-	f.warnMiss(ctx, bind)
+	f.report(ctx, bind)
 	return b
 }
 
@@ -162,7 +218,7 @@ func (f *Files) supply(ctx context.Context, b *store.Binary, need object.Need, v
 		return true
 	}
 	return f.Store.Supply(ctx, b, need, vaddr, func(c object.Companion) []store.Place {
-		return append(f.Origin.KeptWith(b.Source.Name, c), f.Paths.ofCompanion(b, c)...)
+		return append(f.Origin.KeptWith(b.Source.Place, c), f.Paths.ofCompanion(b, c)...)
 	}) == nil
 }
 
@@ -172,7 +228,7 @@ func (f *Files) NameOffset(ctx context.Context, bind *Binding, off uint64) store
 	if b == nil {
 		return store.Name{Miss: bind.Miss}
 	}
-	vaddr, ok := b.Addr(off)
+	vaddr, ok := b.Addr(off - bind.base)
 	if !ok {
 		return store.Unnamed(miss.NoSymbol)
 	}
@@ -190,8 +246,17 @@ func (f *Files) Name(ctx context.Context, bind *Binding, vaddr uint64) store.Nam
 
 func (f *Files) name(ctx context.Context, bind *Binding, b *store.Binary, vaddr uint64) store.Name {
 	name := f.Symbol(ctx, b, vaddr)
-	if name.Symbol != nil {
+	if name.Symbol == nil && b.Lost() && !bind.reloaded {
+		// Another copy of the build may serve. What was read in time stays good.
+		bind.reloaded = true
+		f.Store.Drop(bind.handle)
+		return f.Name(ctx, bind, vaddr)
+	}
+	switch {
+	case name.Symbol != nil:
 		name.Lines = f.Lines(ctx, b, vaddr)
+	case name.Reason == miss.Stripped:
+		name.Miss = f.stripped(bind, b.ID)
 	}
 	f.Store.Used(bind.handle, b)
 	for _, err := range b.Troubles(bind.reported) {

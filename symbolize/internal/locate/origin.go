@@ -2,11 +2,12 @@ package locate
 
 import (
 	"context"
+	"debug/elf"
 	"io/fs"
 	"math/bits"
 	"path/filepath"
+	"slices"
 
-	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/maps"
@@ -23,16 +24,29 @@ type Origin interface {
 	Root() fs.FS
 	// Kinship says what the profiled machine shares with this one.
 	Kinship(context.Context) Kinship
-	// Kept returns the file that the origin itself has for dso, and the build
-	// ID that it must have. Or else it may say why there is none.
-	Kept(context.Context, maps.DSO) ([]store.Place, buildid.ID, miss.Miss)
-	// KeptWith is like Kept for a companion of the file at the named place.
-	KeptWith(owner string, c object.Companion) []store.Place
+	// Kept returns the file that the origin itself has for dso.
+	Kept(context.Context, maps.DSO) Kept
+	// KeptWith is like Kept for a companion of the file at a place.
+	KeptWith(owner store.Place, c object.Companion) []store.Place
 	// Kallsyms returns where the origin has the kernel's symbols, the surest
 	// place first. Or else it may say why it has none.
 	Kallsyms(context.Context) ([]Kallsyms, miss.Miss)
-	// Advice says how to supply a missing file, whose build ID may be unknown.
-	Advice(buildid.ID) string
+	// Revised reports whether a file was changed in place between two maps.
+	// The first is nil if there was none.
+	Revised(prev *Mapping, next Mapping) bool
+	// Members returns the libraries in the zip file of dso.
+	Members(maps.DSO) []store.Member
+	// Sealed reports whether the origin takes the place of the user's Root and
+	// Finder.
+	Sealed() bool
+}
+
+// Kept is where an origin has a file and how to recognize it, or else perhaps why
+// it has none.
+type Kept struct {
+	Places []store.Place
+	Want   Want
+	Miss   miss.Miss
 }
 
 // Kinship is what the profiled machine shares with this one.
@@ -76,6 +90,8 @@ type disk struct {
 
 	compared *maps.Map // the kernel's map for which spans is known
 	spans    bool
+
+	stamps map[maps.DSO]rootfs.Stamp // as of the latest look
 }
 
 func (d *disk) Root() fs.FS { return d.root }
@@ -88,6 +104,8 @@ func (d *disk) Kinship(ctx context.Context) Kinship {
 	info := d.facts.Info()
 	switch {
 	case d.root != rootfs.Host:
+	case d.facts.Bare:
+		return Kinship{Files: true}
 	case info.Hostname != "":
 		k.Files = info.Hostname == running.Hostname()
 	default:
@@ -117,19 +135,22 @@ func (d *disk) spansRunningKernel(ctx context.Context) bool {
 }
 
 // Kept offers the vDSO that this process has mapped.
-func (d *disk) Kept(ctx context.Context, dso maps.DSO) ([]store.Place, buildid.ID, miss.Miss) {
+func (d *disk) Kept(ctx context.Context, dso maps.DSO) Kept {
 	if dso.Kind != maps.VDSO {
-		return nil, "", miss.Miss{}
+		return Kept{}
 	}
-	id := d.facts.BuildID(dso)
-	wide := d.facts.is64Bit() && dso.Path == "[vdso]"
-	if id == "" && (wide != (bits.UintSize == 64) || !d.Kinship(ctx).Kernel) {
-		return nil, "", miss.Miss{}
+	want := Want{ID: d.facts.BuildID(dso)}
+	if want.ID == "" {
+		wide := d.facts.is64Bit() && dso.Path == "[vdso]"
+		if wide != (bits.UintSize == 64) || !d.Kinship(ctx).Kernel {
+			return Kept{}
+		}
+		want.Finding = ofRunningKernel
 	}
-	return []store.Place{store.InMemory("this machine's vDSO", running.VDSO)}, id, miss.Miss{}
+	return Kept{Places: []store.Place{store.InMemory("this machine's vDSO", running.VDSO)}, Want: want}
 }
 
-func (*disk) KeptWith(string, object.Companion) []store.Place { return nil }
+func (*disk) KeptWith(store.Place, object.Companion) []store.Place { return nil }
 
 func (d *disk) Kallsyms(ctx context.Context) (places []Kallsyms, _ miss.Miss) {
 	if dir := d.facts.Dir; dir != "" {
@@ -141,9 +162,44 @@ func (d *disk) Kallsyms(ctx context.Context) (places []Kallsyms, _ miss.Miss) {
 	return places, miss.Miss{}
 }
 
-func (*disk) Advice(id buildid.ID) string {
-	if id == "" {
-		return "try Options.Root"
+func (*disk) Sealed() bool { return false }
+
+func (d *disk) Revised(prev *Mapping, next Mapping) bool {
+	times, host := d.facts.Times, d.facts.Info().Hostname
+	growing := times.IsStream()
+	if d.root != rootfs.Host || host != "" && host != running.Hostname() || prev == nil && !growing {
+		return false
 	}
-	return "try Options.Root, Options.DebugDirs or Options.Finder"
+	old, seen := d.stamps[next.DSO]
+	s := old
+	if !seen || growing {
+		s = rootfs.Stamp{}
+		if fi, err := rootfs.Host.Stat(rootfs.Name(next.DSO.Path)); err == nil {
+			s = rootfs.QuickStamp(fi)
+		}
+		if d.stamps == nil || len(d.stamps) == maxLiveBindings {
+			d.stamps = make(map[maps.DSO]rootfs.Stamp)
+		}
+		d.stamps[next.DSO] = s
+	}
+	if prev == nil || !next.isOf(s) {
+		return false
+	}
+	a, b := times.Wall(prev.Time), times.Wall(next.Time)
+	return seen && !s.Changed.Equal(old.Changed) ||
+		a.Before(s.Modified) != b.Before(s.Modified) || times.Undecided(a, s.Modified) != times.Undecided(b, s.Modified)
+}
+
+func (d *disk) Members(dso maps.DSO) []store.Member {
+	f, err := rootfs.Open(d.root, dso.Path)
+	if err != nil {
+		return nil // the search for the file will say why
+	}
+	defer f.Close()
+	members, _ := store.Members(f, func(string) bool { return true })
+	return slices.DeleteFunc(members, func(m store.Member) bool {
+		var magic [len(elf.ELFMAG)]byte
+		_, err := f.ReadAt(magic[:], m.Offset)
+		return err != nil || string(magic[:]) != elf.ELFMAG
+	})
 }

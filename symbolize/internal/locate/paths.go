@@ -1,6 +1,7 @@
 package locate
 
 import (
+	"fmt"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -20,11 +21,16 @@ type Paths struct {
 	Root      fs.FS
 	Finder    buildid.Finder
 	DebugDirs []string
+	OwnFinder bool // the user gave a Finder, which may be remote
 }
 
 // ByID returns the place where the Finder has a file.
 func (p *Paths) ByID(id buildid.ID, kind buildid.Kind, path string) store.Place {
-	return store.ByID(p.Finder, buildid.Request{ID: id, Kind: kind, Path: path})
+	place := store.ByID(p.Finder, buildid.Request{ID: id, Kind: kind, Path: path})
+	if p.OwnFinder {
+		place.Remote, place.Contents = true, fmt.Sprintf("build %v, kind %d", id, kind)
+	}
+	return place
 }
 
 // InDebugDirs returns the places that the debug directories have for a build,

@@ -19,7 +19,7 @@ import (
 // been reused, or be another machine's, so the file must be recognizable.
 func (f *Files) processPlaces(pid int, dso maps.DSO, want Want) iter.Seq[store.Place] {
 	return func(yield func(store.Place) bool) {
-		if pid <= 0 || want == (Want{}) || f.Origin.Root() != rootfs.Host {
+		if pid <= 0 || want.ID == "" && (!want.Stamp || dso.Inode == 0) || f.Origin.Root() != rootfs.Host {
 			return
 		}
 		mappings, _ := procmaps.Read(pid)
@@ -29,12 +29,12 @@ func (f *Files) processPlaces(pid int, dso maps.DSO, want Want) iter.Seq[store.P
 		name := strings.TrimSuffix(dso.Path, DeletedSuffix)
 		i := slices.IndexFunc(mappings, func(m procmaps.Mapping) bool {
 			// Seen from outside, a path may start with the process's root.
-			return strings.HasSuffix(strings.TrimSuffix(m.Path, DeletedSuffix), name) && (dso.Inode == 0 || m.Inode == dso.Inode)
+			return strings.HasSuffix(strings.TrimSuffix(m.Path, DeletedSuffix), outerPath(name)) && (dso.Inode == 0 || m.Inode == dso.Inode)
 		})
 		proc := "/proc/" + strconv.Itoa(pid)
 		tree := rootfs.Dir(proc + "/root")
 		gone := name != dso.Path || i >= 0 && strings.HasSuffix(mappings[i].Path, DeletedSuffix)
-		if !gone && !yield(store.InTree(tree, name)) || i < 0 {
+		if !gone && !yield(inTree(tree, name)) || i < 0 {
 			return
 		}
 		links := []string{fmt.Sprintf("%s/map_files/%x-%x", proc, mappings[i].Start, mappings[i].End)}
@@ -42,8 +42,11 @@ func (f *Files) processPlaces(pid int, dso maps.DSO, want Want) iter.Seq[store.P
 			links = append(links, proc+"/exe") // unlike map_files, it needs no capability
 		}
 		for _, link := range links {
-			p := store.InTree(rootfs.Host, link)
-			p.Root, p.Path = tree, name
+			p := atPath(name, func(outer string) store.Place {
+				p := store.InTree(rootfs.Host, link)
+				p.Root, p.Path = tree, outer
+				return p
+			})
 			if !yield(p) {
 				return
 			}

@@ -3,16 +3,16 @@ package locate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/perfsym/perfsym/buildid"
-	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/evidence"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/internal/store"
 )
@@ -26,68 +26,102 @@ type Query struct {
 	Places iter.Seq[store.Place]
 }
 
+// A candidate is what one place gave: a file and its verdict, or why it gave
+// none. It is zero if nothing is there.
+type candidate struct {
+	handle  *store.Handle
+	binary  *store.Binary
+	finding evidence.Finding
+	miss    miss.Miss
+}
+
+func refused(f evidence.Finding) candidate { return candidate{finding: f, miss: f.Miss()} }
+
 // Search gives bind the first file that answers q, preferring a file with code to
-// a debug file. If there is none, it keeps in bind.Miss why the first candidate
-// was refused.
-func (f *Files) Search(ctx context.Context, bind *Binding, q Query) (found *store.Binary) {
+// a debug file, and one that its stamp proves to one that it leaves in doubt. If
+// there is none, it keeps in bind why the first candidate was refused.
+func (f *Files) Search(ctx context.Context, bind *Binding, q Query) *store.Binary {
+	var best candidate
+	flawed := func(c candidate) bool {
+		return c.binary.DebugOnly() || q.Want.Stamp && c.finding.Verdict != evidence.Proved
+	}
 	for p := range q.Places {
-		h, b, why := f.try(ctx, bind.DSO, q.Want, p)
-		if b == nil {
-			bind.Miss = cmp.Or(bind.Miss, why)
+		c := f.try(ctx, bind.DSO, q.Want, p)
+		if c.binary == nil {
+			if bind.Miss.Reason == 0 {
+				bind.Miss, bind.Finding = c.miss, c.finding
+			}
+			bind.awaited = bind.awaited || p.Remote
 			continue
 		}
-		if found == nil || !b.DebugOnly() {
-			bind.handle, found = h, b
+		if best.binary == nil {
+			best = c
 		}
-		if !b.DebugOnly() {
+		if !flawed(c) {
+			best = c
 			break
 		}
 	}
-	if found != nil {
-		bind.Miss, bind.query = miss.Miss{}, q
+	if best.binary != nil {
+		bind.handle, bind.Finding, bind.Miss, bind.query = best.handle, best.finding, miss.Miss{}, q
 	}
-	return found
+	return best.binary
 }
 
 // SearchOrigin is like Search for the file that the origin itself has for bind.
 func (f *Files) SearchOrigin(ctx context.Context, bind *Binding) *store.Binary {
-	places, id, why := f.Origin.Kept(ctx, bind.DSO)
-	bind.Miss = why
-	return f.Search(ctx, bind, Query{Want{ID: id}, slices.Values(places)})
+	kept := f.Origin.Kept(ctx, bind.DSO)
+	bind.Miss, bind.Finding = kept.Miss, evidence.Finding{}
+	if kept.Miss.Reason != 0 {
+		bind.Finding = kept.Want.Finding
+	}
+	return f.Search(ctx, bind, Query{kept.Want, slices.Values(kept.Places)})
 }
 
-// try returns the file at p if it is the wanted one. The miss is zero if there
-// is no file at all.
-func (f *Files) try(ctx context.Context, dso maps.DSO, want Want, p store.Place) (*store.Handle, *store.Binary, miss.Miss) {
-	advice := f.Origin.Advice(want.ID)
-	src, err := f.Store.Open(ctx, p)
-	switch {
-	case store.Absent(err):
-		return nil, nil, miss.Miss{}
-	case err != nil:
-		return nil, nil, miss.Miss{Reason: miss.NoFile, Text: fmt.Sprintf("%v; %s", err, advice)}
-	}
-	subject := "the file"
-	if src.Name != dso.Path {
-		subject = src.Name
-	}
-	if want.ID == "" && want.Inode != 0 && f.changed(src.Info, want.Inode) {
-		src.Release()
-		return nil, nil, miss.Miss{Reason: miss.ChangedFile, Text: subject + " is not the one that was mapped, and the recording has no build ID for it; " +
-			"give the right one with Options.Root, or record with --buildid-mmap"}
-	}
-	h, b, err := f.Store.Load(src, strings.TrimSuffix(dso.Path, DeletedSuffix))
-	switch {
-	case err != nil:
-		return nil, nil, miss.Miss{Reason: miss.BadFile, Text: fmt.Sprintf("cannot read %s: %v; %s", subject, err, advice)}
-	case want.ID != "" && !b.ID.Matches(want.ID):
-		has := "no build ID"
-		if b.ID != "" {
-			has = "build ID " + b.ID.String()
+// try holds the file at p against what is wanted.
+func (f *Files) try(ctx context.Context, dso maps.DSO, want Want, p store.Place) candidate {
+	c := candidate{finding: want.Finding}
+	subject := func(name string) string {
+		if name == dso.Path {
+			return "the file"
 		}
-		return nil, nil, miss.Miss{Reason: miss.WrongBuildID, Text: fmt.Sprintf("%s has %s, but the recording has %s; %s", subject, has, want.ID, advice)}
+		return name
 	}
-	return h, b, miss.Miss{}
+	if c.handle, c.binary = f.Store.Loaded(ctx, p); c.binary == nil {
+		src, err := f.Store.Open(ctx, p)
+		switch {
+		case store.Absent(err):
+			return candidate{}
+		case err != nil && p.Contents != "" && !p.Remote:
+			return candidate{miss: miss.Miss{Reason: miss.NoFile, Text: err.Error()}} // it is there, but cannot be unpacked
+		case err != nil:
+			return candidate{miss: miss.Miss{Reason: miss.NoFile, Text: fmt.Sprintf("%v; %s", err, f.supplyAdvice(want.ID))}}
+		case want.Stamp:
+			c.finding = f.judgeStamp(subject(src.Name), dso, src.Stamp)
+		}
+		if c.finding.Verdict == evidence.Refuted {
+			src.Release()
+			return refused(c.finding)
+		}
+		c.handle, c.binary, err = f.Store.Load(ctx, src, strings.TrimSuffix(dso.Path, DeletedSuffix))
+		if err != nil {
+			return candidate{miss: miss.Miss{Reason: miss.BadFile, Text: fmt.Sprintf("cannot read %s: %v; %s", subject(src.Name), err, f.supplyAdvice(want.ID))}}
+		}
+		p = src.Place
+	}
+	switch id := c.binary.ID; {
+	case want.ID == "":
+		c.finding = cmp.Or(c.finding, vouched)
+	case id.Matches(want.ID):
+		c.finding = cmp.Or(c.finding, idRecorded)
+	default:
+		has := "no build ID"
+		if id != "" {
+			has = "build ID " + id.String()
+		}
+		return refused(evidence.Refute(miss.WrongBuildID, fmt.Sprintf("%s has %s, but the recording has %s", subject(p.Name), has, want.ID), f.supplyAdvice(want.ID)))
+	}
+	return c
 }
 
 // BindNamed returns the binding of a file of this machine that the user named.
@@ -97,11 +131,11 @@ func (f *Files) BindNamed(ctx context.Context, name string) (*Binding, buildid.I
 	if err != nil {
 		return nil, "", err
 	}
-	h, b, err := f.Store.Load(src, p.Path)
+	h, b, err := f.Store.Load(ctx, src, p.Path)
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", name, err)
 	}
-	return &Binding{DSO: maps.DSO{Path: name}, handle: h, query: Query{Places: slices.Values([]store.Place{p})}}, b.ID, nil
+	return &Binding{DSO: maps.DSO{Path: name}, handle: h, query: Query{Want{ID: b.ID}, slices.Values([]store.Place{p})}}, b.ID, nil
 }
 
 // seek looks for the program, the library or the vDSO of bind.
@@ -115,15 +149,23 @@ func (f *Files) seek(ctx context.Context, bind *Binding) {
 	}
 }
 
+// inTree returns the place of a recorded path in root.
+func inTree(root fs.FS, recorded string) store.Place {
+	return atPath(recorded, func(name string) store.Place { return store.InTree(root, name) })
+}
+
 func (f *Files) seekFile(ctx context.Context, bind *Binding) {
 	dso, root := bind.DSO, f.Origin.Root()
-	want := f.want(ctx, dso)
+	want, refutedID := f.want(ctx, dso)
 	name, deleted := strings.CutSuffix(dso.Path, DeletedSuffix)
 	// With no ID, only the inode can tell one build at a path from another.
 	// Not so for a deleted file, since the next one often gets its number.
-	doubtful := want.ID == "" && (deleted || want.Inode == 0 && len(f.Facts.BuildIDs()[dso.Path]) > 1)
+	doubtful := want.ID == "" && (deleted || (!want.Stamp || dso.Inode == 0) && len(f.Facts.BuildIDs()[dso.Path]) > 1)
+	if refutedID.Verdict != 0 {
+		bind.Miss, bind.Finding = refutedID.Miss(), refutedID
+	}
 	places := func(yield func(store.Place) bool) {
-		if path.IsAbs(name) && !doubtful && !yield(store.InTree(root, name)) {
+		if path.IsAbs(name) && !doubtful && refutedID.Verdict == 0 && !yield(inTree(root, name)) {
 			return
 		}
 		for p := range f.processPlaces(bind.pid, dso, want) {
@@ -134,11 +176,7 @@ func (f *Files) seekFile(ctx context.Context, bind *Binding) {
 		slices.Values(f.Paths.OfBuild(want.ID, name))(yield)
 	}
 	switch b := f.Search(ctx, bind, Query{want, places}); {
-	case b != nil:
-		if want == (Want{}) && root == rootfs.Host && !f.Origin.Kinship(ctx).Files {
-			f.warnUnchecked(dso)
-		}
-	case bind.Miss.Reason != 0:
+	case b != nil, bind.Miss.Reason != 0:
 	case doubtful && deleted:
 		bind.Miss = miss.Miss{Reason: miss.NoFile, Text: "the file was deleted, and the recording has no build ID for it; " +
 			"record with --buildid-mmap, or read the recording while the process runs"}
@@ -152,45 +190,5 @@ func (f *Files) seekFile(ctx context.Context, bind *Binding) {
 }
 
 func (f *Files) notFound(want Want) miss.Miss {
-	return miss.Miss{Reason: miss.NoFile, Text: "file not found; " + f.Origin.Advice(want.ID)}
-}
-
-// seekVDSO looks for the image of the vDSO, which belongs to one build of the
-// kernel and to one word size.
-func (f *Files) seekVDSO(ctx context.Context, bind *Binding) {
-	id, release := f.Facts.BuildID(bind.DSO), f.Facts.Info().Release
-	var places []store.Place
-	if id != "" {
-		places = append(places, f.Paths.ByID(id, buildid.VDSO, bind.DSO.Path))
-		for _, file := range [...]string{"vdso64.so", "vdso32.so", "vdso.so"} {
-			name := "/lib/modules/" + release + "/vdso/" + file
-			places = append(places, store.InTree(f.Origin.Root(), name))
-			places = append(places, f.Paths.InDebugDirs("", name)...)
-		}
-		places = append(places, f.Paths.OfBuild(id, bind.DSO.Path)...)
-	}
-	b := f.Search(ctx, bind, Query{Want{ID: id}, slices.Values(places)})
-	// Meeting the vDSO of another kernel is no news.
-	if b == nil && bind.Miss.Reason != miss.BadFile {
-		bind.Miss = miss.Miss{Reason: miss.NoFile, Text: "the vDSO of the recorded kernel was not found; " +
-			"run perfsym archive on the profiled machine, or install " + miss.KernelPackage(release)}
-	}
-}
-
-var errUnchecked = errors.New("the recording is not from this machine and lacks build IDs, so this machine's files may not be the ones that ran; give Options.Root, or record with --buildid-mmap")
-
-var errMayHaveChanged = errors.New("the recording lacks build IDs and a host name, and some of this machine's files were replaced or are not the ones that ran, so their names may be wrong; give Options.Root, or record with --buildid-mmap")
-
-// warnUnchecked warns that this machine's file is used for dso, though the
-// recording is not known to be from here. If it names no machine at all, a
-// file that still has the recorded inode gives no cause for doubt.
-func (f *Files) warnUnchecked(dso maps.DSO) {
-	if f.Facts.Info().Hostname != "" {
-		f.Warn(miss.WarnFile, "", errUnchecked)
-		return
-	}
-	fi, err := rootfs.Host.Stat(rootfs.Name(dso.Path))
-	if err == nil && dso.Inode != 0 && f.changed(fi, dso.Inode) {
-		f.Warn(miss.WarnFile, "", errMayHaveChanged)
-	}
+	return miss.Miss{Reason: miss.NoFile, Text: "file not found; " + f.supplyAdvice(want.ID)}
 }

@@ -2,8 +2,6 @@ package miss
 
 import (
 	"cmp"
-	"path"
-	"strings"
 
 	"github.com/perfsym/perfsym/maps"
 )
@@ -42,7 +40,7 @@ func (m Miss) Advice(dso *maps.DSO) string {
 		return "no recorded map holds the address, as when a stack was walked through code without frame pointers; " +
 			"build with -fno-omit-frame-pointer, or record with --call-graph dwarf"
 	case r == Stripped:
-		return "the file is stripped, and no debug file was found; " + debugAdvice(dso)
+		return "the file is stripped, and no debug file was found; install its debug package"
 	case r == NoSymbol && dso.Kind != maps.File:
 		return "no function of the kernel holds the address, as with code that it generates or has freed; there is nothing to install"
 	case r == NoSymbol:
@@ -50,25 +48,6 @@ func (m Miss) Advice(dso *maps.DSO) string {
 			"record with --call-graph dwarf, or give a file with all its symbols"
 	}
 	return "the file is cut or damaged; replace it with a whole copy"
-}
-
-// debugAdvice says where the symbols of a stripped file come from.
-func debugAdvice(dso *maps.DSO) string {
-	const others = ", or try Options.Finder or Options.DebugDirs"
-	if dso.Kind != maps.File {
-		return "install the kernel's debug package" + others
-	}
-	for _, prefix := range [...]string{"libc.so.6", "libc-2.", "libm.so.6", "libm-2.", "libpthread", "ld-linux", "ld-2."} {
-		if strings.HasPrefix(path.Base(dso.Path), prefix) {
-			return "install libc6-dbg (Debian, Ubuntu) or glibc-debuginfo (Fedora)" + others
-		}
-	}
-	for _, prefix := range [...]string{"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/", "/sbin/"} {
-		if strings.HasPrefix(dso.Path, prefix) {
-			return "install the -dbgsym (Debian, Ubuntu) or -debuginfo (Fedora) package of the package that holds it" + others
-		}
-	}
-	return "build it without -s or strip, or give its debug file with Options.DebugDirs"
 }
 
 // KernelPackage names the package that has the vmlinux of a release, which may

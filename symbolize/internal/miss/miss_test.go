@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
 
@@ -19,14 +18,6 @@ func TestReasonsKeepTheirNumbersAndWords(t *testing.T) {
 	}
 	if got := miss.Parse("from-the-future"); got != miss.NoFile {
 		t.Errorf("an unknown word is %v, want no-file", got)
-	}
-}
-
-func TestAdviceFitsTheFile(t *testing.T) {
-	for path, want := range map[string]string{"/lib/libc.so.6": "libc6-dbg", "/usr/bin/git": "-dbgsym", "/home/app": "without -s"} {
-		if got := (miss.Miss{Reason: miss.Stripped}).Advice(&maps.DSO{Path: path}); !strings.Contains(got, want) {
-			t.Errorf("for %s: %q lacks %q", path, got, want)
-		}
 	}
 }
 

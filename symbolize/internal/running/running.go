@@ -3,9 +3,11 @@
 package running
 
 import (
+	"debug/elf"
 	"encoding/binary"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -39,13 +41,25 @@ func notesID(name string) buildid.ID {
 }
 
 // VDSO returns the image that the kernel has mapped into this process, or nil.
-var VDSO = sync.OnceValue(func() []byte {
-	mappings, _ := procmaps.Read(os.Getpid())
+var VDSO = sync.OnceValue(func() []byte { return vdsoOf(os.Getpid(), "self") })
+
+// VDSO32 returns the image that the kernel has mapped into a 32-bit process. It
+// returns nil if the process is not one, has ended or may not be read.
+func VDSO32(pid int) []byte {
+	image := vdsoOf(pid, strconv.Itoa(pid))
+	if len(image) <= elf.EI_CLASS || elf.Class(image[elf.EI_CLASS]) != elf.ELFCLASS32 {
+		return nil
+	}
+	return image
+}
+
+func vdsoOf(pid int, procName string) []byte {
+	mappings, _ := procmaps.Read(pid)
 	i := slices.IndexFunc(mappings, func(m procmaps.Mapping) bool { return m.Path == "[vdso]" })
 	if i < 0 {
 		return nil
 	}
-	mem, err := os.Open("/proc/self/mem")
+	mem, err := os.Open("/proc/" + procName + "/mem")
 	if err != nil {
 		return nil
 	}
@@ -55,4 +69,4 @@ var VDSO = sync.OnceValue(func() []byte {
 		return nil
 	}
 	return image
-})
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -34,6 +35,7 @@ type Binary struct {
 
 	mu         sync.Mutex
 	companions []Companion
+	awaited    []Place // the remote places that did not give a companion
 	troubles   []error // at most one of each sort
 	noted      [troubleSorts]bool
 	lines      map[uint64][]objfile.Line // by link-time address
@@ -88,6 +90,12 @@ func (b *Binary) contents(src Source) (io.ReaderAt, error) {
 func (b *Binary) memory() int64 {
 	const overhead = 1 << 10
 	return overhead + b.held.Load() + b.MemSize()
+}
+
+// Lost reports whether the file of b, or a debug file, changed or went away
+// while it was read.
+func (b *Binary) Lost() bool {
+	return b.Source.Lost() || slices.ContainsFunc(b.Companions(), func(c Companion) bool { return c.Source.Lost() })
 }
 
 // release gives up the descriptors of b.

@@ -67,9 +67,13 @@ func (s *Store) Supply(ctx context.Context, b *Binary, need object.Need, vaddr u
 // offer reports whether b took one of the files at the places for c, and if not,
 // the first refusal that is worth a warning.
 func (s *Store) offer(ctx context.Context, b *Binary, c object.Companion, places []Place) (taken bool, refusal error) {
+	var awaited []Place
 	for _, p := range places {
 		src, err := s.Open(ctx, p)
 		if err != nil {
+			if p.Remote {
+				awaited = append(awaited, p)
+			}
 			if !Absent(err) {
 				refusal = cmp.Or(refusal, err)
 			}
@@ -93,6 +97,11 @@ func (s *Store) offer(ctx context.Context, b *Binary, c object.Companion, places
 		if damaged || errors.Is(err, elffile.ErrMismatch) && src.Key() != b.Source.Key() {
 			refusal = cmp.Or(refusal, fmt.Errorf("%s: %w", src.Name, explain(err)))
 		}
+	}
+	if ctx.Err() == nil {
+		b.mu.Lock()
+		b.awaited = append(b.awaited, awaited...)
+		b.mu.Unlock()
 	}
 	return false, refusal
 }

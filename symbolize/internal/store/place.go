@@ -25,6 +25,15 @@ type Place struct {
 	// too. Root is nil for a file that was found by its build ID.
 	Root fs.FS
 	Path string
+
+	// Contents, if set, is equal for two places only if they hold the same file.
+	// One that is loaded is then not opened again.
+	Contents string
+	// Remote says that opening may take long, so that its outcome is remembered
+	// under Contents.
+	Remote bool
+
+	member string // its name in a zip file
 }
 
 // InTree returns the place of a path of the profiled machine in root.
@@ -33,7 +42,7 @@ func InTree(root fs.FS, path string) Place {
 	if dir, ok := root.(rootfs.Dir); ok {
 		name = filepath.Join(string(dir), name)
 	}
-	return Place{name, func(context.Context) (rootfs.File, error) { return rootfs.Open(root, path) }, root, path}
+	return Place{Name: name, Open: func(context.Context) (rootfs.File, error) { return rootfs.Open(root, path) }, Root: root, Path: path}
 }
 
 // OnDisk returns the place of a file that the user named.

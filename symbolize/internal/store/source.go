@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/perfsym/perfsym/internal/rootfs"
@@ -18,34 +17,48 @@ type Source struct {
 
 // Open opens the file at p. The caller passes it to [Store.Load] or releases it.
 func (s *Store) Open(ctx context.Context, p Place) (Source, error) {
+	if p.Remote {
+		return s.fetch(ctx, p)
+	}
+	return s.open(ctx, p)
+}
+
+func (s *Store) open(ctx context.Context, p Place) (Source, error) {
 	f, err := p.Open(ctx)
 	if err != nil {
 		return Source{}, err
 	}
-	if file, ok := f.(*os.File); ok && p.Root == nil {
-		// The Finder need not be asked again.
-		p.Name = file.Name()
-		p.Open = func(context.Context) (rootfs.File, error) { return OpenRegular(file.Name()) }
+	open := p.Open
+	reopen := func() (rootfs.File, error) { return open(s.life) }
+	// A Finder is not asked again.
+	if name, ok := lastingName(f); ok && p.Root == nil {
+		p.Name, reopen = name, func() (rootfs.File, error) { return OpenRegular(name) }
+	} else if p.Remote {
+		reopen = nil
 	}
-	reopen := func() (rootfs.File, error) { return p.Open(s.life) }
 	file, err := s.pool.Add(f, reopen, strings.HasPrefix(p.Name, "/proc/"))
 	return Source{p, file}, err
 }
 
 // Reader returns a new reader of the whole file.
-func (src Source) Reader() *io.SectionReader { return io.NewSectionReader(src, 0, src.Info.Size()) }
+func (src Source) Reader() *io.SectionReader { return io.NewSectionReader(src, 0, src.Stamp.Size) }
 
 // A Key is equal for two sources only if they have the same contents.
 type Key struct {
-	device, inode  uint64
-	size, modified int64
-	name           string // only if there is no inode
+	contents string // if the place knows them; or else the rest
+
+	device, inode           uint64
+	size, modified, changed int64
+	name                    string // of a member, or if there is no inode
 }
 
 // Key returns the key of src.
 func (src Source) Key() Key {
-	fi := src.Info
-	k := Key{device: rootfs.Device(fi), inode: rootfs.Inode(fi), size: fi.Size(), modified: fi.ModTime().UnixNano()}
+	if src.Contents != "" {
+		return Key{contents: src.Contents}
+	}
+	s := src.Stamp
+	k := Key{device: s.Device, inode: s.Inode, size: s.Size, modified: s.Modified.UnixNano(), changed: s.Changed.UnixNano(), name: src.member}
 	if k.inode == 0 {
 		k.name = src.Name
 	}

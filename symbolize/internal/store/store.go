@@ -25,14 +25,19 @@ type Store struct {
 	life context.Context // for opening a file again; it ends with Close
 	end  context.CancelFunc
 
+	fetches fetches
+
 	mu      sync.Mutex
 	handles map[Key]*Handle
 	recent  list.List // of *Handle, the one used longest ago first
 	total   int64
 }
 
-// maxOpenFiles bounds a Store's descriptors.
-const maxOpenFiles = 128
+// Bounds on a Store that has no limit on memory too.
+const (
+	maxOpenFiles = 128 // descriptors that can be opened again
+	maxBinaries  = 4096
+)
 
 // New returns an empty Store.
 func New(c Config) *Store {
@@ -68,9 +73,40 @@ type Handle struct {
 // Binary returns the file, or nil if it has been dropped.
 func (h *Handle) Binary() *Binary { return h.binary.Load() }
 
+// Loaded returns the file at p if it is loaded, and p tells so without being opened.
+func (s *Store) Loaded(ctx context.Context, p Place) (*Handle, *Binary) {
+	if p.Contents == "" {
+		return nil, nil
+	}
+	h := s.current(ctx, Key{contents: p.Contents})
+	if h == nil {
+		return nil, nil
+	}
+	return h, h.Binary()
+}
+
+// current returns the handle for a key, unless its file is better loaded anew.
+func (s *Store) current(ctx context.Context, key Key) *Handle {
+	s.mu.Lock()
+	h := s.handles[key]
+	if h != nil {
+		s.recent.MoveToBack(h.elem)
+	}
+	s.mu.Unlock()
+	if h == nil {
+		return nil
+	}
+	if b := h.Binary(); b != nil && b.Lost() {
+		s.Drop(h)
+	}
+	s.Retry(ctx, h)
+	return h
+}
+
 // Load returns the loaded form of src, which it takes over. The file was asked
 // for under the path recorded.
-func (s *Store) Load(src Source, recorded string) (*Handle, *Binary, error) {
+func (s *Store) Load(ctx context.Context, src Source, recorded string) (*Handle, *Binary, error) {
+	s.current(ctx, src.Key())
 	for {
 		h := s.handle(src.Key())
 		var b *Binary
@@ -89,7 +125,7 @@ func (s *Store) Load(src Source, recorded string) (*Handle, *Binary, error) {
 		}
 		src.Release()
 		if h.err != nil {
-			s.drop(h) // the cause may pass
+			s.Drop(h) // the cause may pass
 			return nil, nil, h.err
 		}
 		return h, b, nil
@@ -143,12 +179,13 @@ func (s *Store) account(h *Handle, b *Binary) {
 	size := b.memory()
 	s.total, h.size = s.total+size-h.size, size
 	s.recent.MoveToBack(h.elem)
-	for s.MemoryLimit > 0 && s.total > s.MemoryLimit && s.recent.Len() > 1 {
+	for s.MemoryLimit > 0 && s.total > s.MemoryLimit && s.recent.Len() > 1 || s.recent.Len() > maxBinaries {
 		s.remove(s.recent.Front().Value.(*Handle))
 	}
 }
 
-func (s *Store) drop(h *Handle) {
+// Drop takes the file of h away, so that its users seek it again.
+func (s *Store) Drop(h *Handle) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if h.elem != nil {

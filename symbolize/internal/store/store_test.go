@@ -17,7 +17,7 @@ func load(t *testing.T, s *store.Store, name string) (*store.Handle, *store.Bina
 	if err != nil {
 		t.Fatal(err)
 	}
-	h, b, err := s.Load(src, name)
+	h, b, err := s.Load(t.Context(), src, name)
 	if err != nil {
 		t.Fatal(err)
 	}
