@@ -32,6 +32,7 @@ var shapes = []shape{
 	{"maps", "65,000 maps in one process", false, constructed(manyMaps)},
 	{"loads", "1,000,000 JIT loads at reused addresses", false, constructed(manyLoads)},
 	{"cpus", "256 CPUs, 5,120,000 samples", false, constructed(manyCPUs)},
+	{"events", "3,000 events", false, manyEvents},
 }
 
 // showGrowth prints how time and memory grow when an input grows tenfold.

@@ -30,6 +30,7 @@ var rows = []row{
 	{"zstd", "script --no-inline", "", perfScript, 10, sameScript},
 	{"native", "folded --no-inline", "", perfScript, 7, sameFolded},
 	{"native", "pprof", " -o out.pb.gz", samply, 4, sameProfile},
+	{"native", "timeline", " -o out.json.gz", samply, 4, sameTimeline},
 	{"native", "report --no-children", "", perfReport, 3, sameReport},
 	{"jit", "pprof", " -o out.pb.gz", perfBoth, 50, sameProfile},
 	{"jit", "pprof", " -o out.pb.gz", samply, 2, sameProfile},
