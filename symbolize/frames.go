@@ -1,6 +1,7 @@
 package symbolize
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -147,6 +148,9 @@ func (t *frameTable) nativeFrame(ctx context.Context, at moment, p callers.PC, s
 	default:
 		name = t.native.name(ctx, at.Thread.PID, p.Addr, span)
 	}
+	if span.Map != nil && inProcess(span.Map.DSO) {
+		name.BuildID = t.native.files.MappedID(ctx, at.Thread.PID, span.Map)
+	}
 	return t.add(key, p, span.Map, name)
 }
 
@@ -172,6 +176,9 @@ func (t *frameTable) add(key frameKey, p callers.PC, m *maps.Map, name store.Nam
 // newFrame returns the frame of p, whose target lies in m and has the given name.
 func newFrame(p callers.PC, m *maps.Map, name store.Name) Frame {
 	f := Frame{Addr: p.Addr, Map: m, Symbol: name.Symbol, Start: name.Start, Lines: name.Lines, Mode: p.Mode, Caller: p.Caller, Reason: Reason(name.Reason)}
+	if m != nil {
+		f.BuildID = cmp.Or(m.DSO.BuildID, name.BuildID)
+	}
 	if f.Symbol != nil || f.Start != 0 {
 		f.Offset = name.Offset + p.Addr - p.Target()
 	}

@@ -88,7 +88,10 @@ func (s *rowSource) newFrame(t *batch.Table, id batch.FrameID) *Frame {
 	}
 	f, in := &s.slab[0], t.Frame(id)
 	s.slab = s.slab[1:]
-	*f = Frame{Addr: in.Addr, Map: in.Map, Symbol: in.Symbol, Start: in.Start, Offset: in.Offset, Mode: in.Mode, Caller: in.Caller, Reason: Reason(in.Reason)}
+	*f = Frame{
+		Addr: in.Addr, Map: in.Map, BuildID: in.BuildID, Symbol: in.Symbol, Start: in.Start, Offset: in.Offset,
+		Mode: in.Mode, Caller: in.Caller, Reason: Reason(in.Reason),
+	}
 	if len(in.Lines) > 0 {
 		f.Lines = make([]objfile.Line, len(in.Lines))
 		for i, l := range in.Lines {

@@ -1,6 +1,7 @@
 package symbolize
 
 import (
+	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/perfdata/armspe"
@@ -68,6 +69,10 @@ type Stack struct {
 type Frame struct {
 	Addr uint64    // as recorded
 	Map  *maps.Map // nil if Addr is unmapped; for JIT code, just the function
+	// BuildID is that of Map's file. Where the map record has none, a [Reader]
+	// takes it from the recording's header or from a file that is proved to be
+	// the one. It is empty if unknown or refuted.
+	BuildID buildid.ID
 
 	Symbol *objfile.Symbol // the enclosing function; nil if and only if Reason is set
 	Offset uint64          // of Addr from the start of Symbol, or from Start

@@ -141,5 +141,8 @@ func (s *sourceRows) detail(b *batch.Batch, sample *Sample) (d batch.Detail) {
 
 // site returns all of f but its lines.
 func (f *Frame) site() batch.Site {
-	return batch.Site{Addr: f.Addr, Map: f.Map, Symbol: f.Symbol, Start: f.Start, Offset: f.Offset, Mode: f.Mode, Caller: f.Caller, Reason: uint8(f.Reason)}
+	return batch.Site{
+		Addr: f.Addr, Map: f.Map, BuildID: f.BuildID, Symbol: f.Symbol, Start: f.Start, Offset: f.Offset,
+		Mode: f.Mode, Caller: f.Caller, Reason: uint8(f.Reason),
+	}
 }

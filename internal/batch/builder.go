@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/ptrmap"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -82,7 +83,14 @@ func (b *Builder) AddFrame(s Site, lines []objfile.Line) FrameID {
 	case s.Start != 0 && s.Reason != 0:
 		symbol, t.starts = uint32(len(t.starts)), append(t.starts, s.Start)
 	}
-	t.frames = push(t.frames, frame{s.Addr, s.Offset, b.Map(s.Map), symbol, uint32(len(t.lines)), s.Mode, s.Caller, s.Reason})
+	m := b.Map(s.Map)
+	if s.BuildID != "" {
+		t.ids = append(t.ids, make([]buildid.ID, len(t.maps)-len(t.ids))...)
+		if t.ids[m] == "" {
+			t.ids[m] = s.BuildID
+		}
+	}
+	t.frames = push(t.frames, frame{s.Addr, s.Offset, m, symbol, uint32(len(t.lines)), s.Mode, s.Caller, s.Reason, s.BuildID != ""})
 	return FrameID(len(t.frames) - 1)
 }
 

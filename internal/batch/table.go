@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/objfile"
@@ -33,6 +34,7 @@ type Table struct {
 	frames  []frame
 	lines   []Line
 	maps    []*maps.Map
+	ids     []buildid.ID // by MapID; one is set once, before any frame refers to it
 	symbols []*objfile.Symbol
 	starts  []uint64 // of the functions of frames without a symbol
 }
@@ -50,18 +52,20 @@ type frame struct {
 	mode         perfdata.Mode
 	caller       bool
 	reason       uint8
+	hasID        bool
 }
 
 // A Site is a symbolize.Frame without its lines.
 type Site struct {
-	Addr   uint64
-	Map    *maps.Map
-	Symbol *objfile.Symbol
-	Start  uint64
-	Offset uint64
-	Mode   perfdata.Mode
-	Caller bool
-	Reason uint8 // a symbolize.Reason
+	Addr    uint64
+	Map     *maps.Map
+	BuildID buildid.ID // a table keeps the first that it is given for a map
+	Symbol  *objfile.Symbol
+	Start   uint64
+	Offset  uint64
+	Mode    perfdata.Mode
+	Caller  bool
+	Reason  uint8 // a symbolize.Reason
 }
 
 // A Frame is one address of a stack and what is known about it.
@@ -93,6 +97,9 @@ func (t *Table) Frame(id FrameID) Frame {
 		start = t.frames[id-1].linesEnd
 	}
 	site := Site{Addr: f.addr, Map: t.maps[f.m], Offset: f.offset, Mode: f.mode, Caller: f.caller, Reason: f.reason}
+	if f.hasID {
+		site.BuildID = t.ids[f.m]
+	}
 	var symbol SymbolID
 	if f.reason == 0 {
 		symbol, site.Symbol = SymbolID(f.symbol), t.symbols[f.symbol]

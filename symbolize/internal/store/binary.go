@@ -43,10 +43,11 @@ type Binary struct {
 
 // A Name is what is known of one address: its symbol, or why it has none.
 type Name struct {
-	Symbol *objfile.Symbol
-	Start  uint64 // without a Symbol: where the function starts, if the unwind table tells
-	Offset uint64 // of the address from the start of either
-	Lines  []objfile.Line
+	Symbol  *objfile.Symbol
+	Start   uint64 // without a Symbol: where the function starts, if the unwind table tells
+	Offset  uint64 // of the address from the start of either
+	Lines   []objfile.Line
+	BuildID buildid.ID // of the file, where the map record has none
 	miss.Miss
 }
 

@@ -1,6 +1,7 @@
 package pprof
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/perfsym/perfsym/internal/batch"
@@ -10,7 +11,7 @@ import (
 
 // A mapping stands for all maps of one part of a DSO.
 type mapping struct {
-	dso                  *maps.DSO
+	dso                  maps.DSO
 	start, limit, offset uint64
 	hasLines             bool
 }
@@ -28,18 +29,21 @@ type placement struct {
 
 // place returns the placement for an address of f, which has a map.
 func (c *codeTables) place(rows *batch.Batch, f *batch.Frame, addr uint64) placement {
-	if addr-f.Map.Start >= f.Map.Size {
+	in := &c.mapMemo.Maps(rows)[f.MapID]
+	inside := addr-f.Map.Start < f.Map.Size
+	if inside && in.id != 0 {
+		return *in
+	}
+	m, dso := *f.Map, *f.Map.DSO
+	m.DSO, dso.BuildID = &dso, cmp.Or(dso.BuildID, f.BuildID)
+	if !inside {
 		// The address is in a second view of the map's code, such as the
 		// kernel's entry trampoline. A mapping must hold its locations.
 		const pageSize = 1 << 12
-		view := *f.Map.DSO
-		view.Path, view.Kind = frames.FileName(view.Path), maps.Anon
-		return c.mapping(&maps.Map{Start: addr &^ (pageSize - 1), Size: pageSize, DSO: &view})
+		dso.Path, dso.Kind = frames.FileName(dso.Path), maps.Anon
+		return c.mapping(&maps.Map{Start: addr &^ (pageSize - 1), Size: pageSize, DSO: &dso})
 	}
-	in := &c.mapMemo.Maps(rows)[f.MapID]
-	if in.id == 0 {
-		*in = c.mapping(f.Map)
-	}
+	*in = c.mapping(&m)
 	return *in
 }
 
@@ -60,7 +64,7 @@ func (c *codeTables) mapping(m *maps.Map) placement {
 		id = c.mappingIDs[key]
 	}
 	if id == 0 {
-		c.mappings = append(c.mappings, mapping{dso: m.DSO, start: m.Start, limit: limit, offset: key.offset})
+		c.mappings = append(c.mappings, mapping{dso: *m.DSO, start: m.Start, limit: limit, offset: key.offset})
 		id = uint32(len(c.mappings))
 		c.mappingIDs[key] = id
 	}
