@@ -1,6 +1,7 @@
 package symbolize
 
 import (
+	"cmp"
 	"context"
 	"debug/elf"
 
@@ -117,7 +118,13 @@ const asData miss.Reason = 31
 // that holds the address.
 func (t *frameTable) dataFrame(ctx context.Context, at moment, p callers.PC) batch.FrameID {
 	span := t.span(ctx, at, p.Mode, p.Addr)
-	key := keyOf(t.Map(span.Map), p, asData)
+	// The same anonymous memory can follow different programs, so the key has
+	// the map of the program's code, if there is one.
+	var code *maps.Map
+	if p.Mode == perfdata.ModeUser {
+		code = codeNear(at.Space, span)
+	}
+	key := keyOf(t.Map(cmp.Or(code, span.Map)), p, asData)
 	if v, ok := t.index.get(p.Addr, key); ok {
 		return v.id()
 	}
@@ -127,8 +134,8 @@ func (t *frameTable) dataFrame(ctx context.Context, at moment, p callers.PC) bat
 		span.Map, name = t.native.kernel.Variable(ctx, p.Addr)
 	case span.Map == nil:
 		name.Reason = miss.Unmapped
-	case p.Mode == perfdata.ModeUser:
-		name = t.variable(ctx, at, p.Addr, span)
+	case code != nil:
+		name = t.variable(ctx, at, p.Addr, code)
 	}
 	name.Start = 0
 	return t.add(key, p, span.Map, name).id()
@@ -137,14 +144,7 @@ func (t *frameTable) dataFrame(ctx context.Context, at moment, p callers.PC) bat
 // variable names an address of data in a process. File offsets do not serve for
 // that: segments can share a page, and .bss is anonymous memory behind the file.
 // So the address is related to the code of the same file.
-func (t *frameTable) variable(ctx context.Context, at moment, addr uint64, span maps.Span) store.Name {
-	if span.Map.DSO.Kind == maps.Anon {
-		span = at.Space.Find(span.First - 1)
-	}
-	code := codeNear(at.Space, span)
-	if code == nil {
-		return store.Unnamed(miss.NoSymbol)
-	}
+func (t *frameTable) variable(ctx context.Context, at moment, addr uint64, code *maps.Map) store.Name {
 	if b := t.native.binary(ctx, at.Thread.PID, code); b != nil {
 		for _, p := range b.Segments() {
 			if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && p.Off < code.Offset+code.Size && code.Offset < p.Off+p.Memsz {
@@ -156,8 +156,11 @@ func (t *frameTable) variable(ctx context.Context, at moment, addr uint64, span 
 }
 
 // codeNear returns the executable map among the neighbours of span that show the
-// same file, or nil.
+// same file, or nil. Anonymous memory counts for the file before it.
 func codeNear(space *maps.Space, span maps.Span) *maps.Map {
+	if span.Map != nil && span.Map.DSO.Kind == maps.Anon {
+		span = space.Find(span.First - 1)
+	}
 	if span.Map == nil || span.Map.DSO.Kind != maps.File {
 		return nil
 	}

@@ -63,7 +63,7 @@ func main() {
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, console: console.New("perfsym", stderr)}
 	root := newRoot(a)
-	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
+	root.SetArgs(append([]string{}, withoutBareN(args)...)) // nil would mean os.Args
 
 	// Whatever fails before a command starts is the command line's fault.
 	started := false

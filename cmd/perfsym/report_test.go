@@ -29,3 +29,25 @@ func TestReportWithoutChildrenLooksUpNoCallers(t *testing.T) {
 		}
 	}
 }
+
+func TestReportKnowsPerfFlags(t *testing.T) { checkKnowsPerfFlags(t, "report") }
+
+func TestReportAsPerfIsCalled(t *testing.T) {
+	name := fixture.Program(t)
+	// Scripts make folded stacks with these flags.
+	o := execute(t.Context(), nil, "report", "--stdio", "--no-children", "-n", "-g", "folded,0,caller,count", "-s", "comm", "-i", name)
+	if want := "  cc\n2 main;parse;lex\n1 main;parse\n"; o.status != 0 || !strings.Contains(o.stdout, want) {
+		t.Errorf("status %d, and no %q in:\n%s%s", o.status, want, o.stdout, o.stderr)
+	}
+	o = execute(t.Context(), nil, "report", "-n", "1", "-i", name)
+	if !strings.Contains(o.stdout, "more rows") {
+		t.Errorf("-n 1 did not limit the rows:\n%s%s", o.stdout, o.stderr)
+	}
+}
+
+func TestDiffOfEqualRecordingsIsNoise(t *testing.T) {
+	o := execute(t.Context(), nil, "diff", "--sort", "symbol,file", fixture.Program(t), fixture.Program(t))
+	if o.status != 0 || strings.Count(o.stdout, "+0.00%~") != 3 || !strings.Contains(o.stdout, "[JIT]") {
+		t.Errorf("status %d:\n%s%s", o.status, o.stdout, o.stderr)
+	}
+}

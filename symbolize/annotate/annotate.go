@@ -18,6 +18,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/events"
+	"github.com/perfsym/perfsym/internal/frames"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -29,6 +30,8 @@ import (
 type Func struct {
 	_ [0]func()
 
+	// Symbol is made up for a function that has bounds and no name, as in a
+	// stripped program. Its Name is then a label such as "[git+0x2ab160]".
 	Symbol  *objfile.Symbol
 	DSO     *maps.DSO
 	Event   *perfdata.Event
@@ -151,6 +154,9 @@ type counts struct {
 func (t *tally) add(r *symbolize.Reader, table *batch.Table, leaf batch.Frame, name string) {
 	t.samples++
 	sym := leaf.Symbol
+	if leaf.Start != 0 {
+		sym = t.label(&leaf)
+	}
 	if sym == nil || !strings.Contains(sym.Name, name) && sym.Mangled != name {
 		return
 	}
@@ -162,8 +168,11 @@ func (t *tally) add(r *symbolize.Reader, table *batch.Table, leaf batch.Frame, n
 	if c == nil {
 		c = &counts{symbol: sym, dso: leaf.Map.DSO, sites: make(map[uint64]*Inst)}
 		c.code, c.err = r.Code(&symbolize.Frame{
-			Addr: leaf.Addr, Map: leaf.Map, Symbol: sym, Offset: leaf.Offset, Mode: leaf.Mode, Caller: leaf.Caller,
+			Addr: leaf.Addr, Map: leaf.Map, Symbol: leaf.Symbol, Start: leaf.Start, Offset: leaf.Offset, Mode: leaf.Mode, Caller: leaf.Caller,
 		})
+		if leaf.Start != 0 && c.err == nil {
+			sym.Size = uint64(len(c.code.Bytes))
+		}
 		t.funcs[key], t.order = c, append(t.order, c)
 	}
 	site := c.sites[leaf.Offset]
@@ -176,6 +185,15 @@ func (t *tally) add(r *symbolize.Reader, table *batch.Table, leaf batch.Frame, n
 	}
 	site.Samples++
 	c.samples++
+}
+
+// label returns the symbol that stands for the unnamed function of f.
+func (t *tally) label(f *batch.Frame) *objfile.Symbol {
+	if c := t.funcs[funcKey{dso: *f.Map.DSO, addr: f.Start}]; c != nil {
+		return c.symbol
+	}
+	name := frames.Label(f)
+	return &objfile.Symbol{Name: name, Mangled: name, Addr: f.Start}
 }
 
 // hottest returns the functions with just the given name, or else all, in order.

@@ -2,96 +2,117 @@ package report
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/events"
-	"github.com/perfsym/perfsym/internal/frames"
-	"github.com/perfsym/perfsym/maps"
-	"github.com/perfsym/perfsym/symbolize/objfile"
+	"github.com/perfsym/perfsym/perfdata"
 )
 
-// cells are the values of some keys. The others are empty.
-type cells [numKeys]string
-
-// A part is the cells that come from a frame, or those that come from a thread.
-type part struct {
-	cells  cells
-	latest *row // that a frame's part was in; nearly always the next one too
+// A weight sums up some samples.
+type weight struct {
+	samples, period uint64
+	squares         float64 // of the periods, from which the sampling noise follows
 }
 
-type rowKey struct {
-	table        *table
-	thread, code *part
-}
-
-type row struct {
-	rowKey
-	self, total uint64 // sums of periods
-	samples     uint64 // in self
-	counted     uint64 // the number of the last sample in total
+func (w *weight) add(period uint64) {
+	w.samples++
+	w.period += period
+	w.squares += float64(period) * float64(period)
 }
 
 // A table is the rows of one event.
 type table struct {
-	rows            []*row
-	samples, period uint64
+	event *perfdata.Event
+	weight
+	rows     []*row
+	branches uint64
+	tree     node // around the function in focus
 }
 
-// frameParts are the parts of one frame. The first takes its self share.
-type frameParts []*part
-
-// symbolParts are the parts of a symbol that was seen in a DSO.
-type symbolParts struct {
-	dso   *maps.DSO
-	parts frameParts
+// percent returns a part of the table's periods as a share.
+func (t *table) percent(period uint64) float64 {
+	return 100 * float64(period) / float64(max(t.period, 1))
 }
 
+type rowKey struct {
+	table         *table
+	context, code *part
+	target        *part // of a branch; else nil
+}
+
+type row struct {
+	rowKey
+	self, total weight
+	counted     uint64 // the number of the last sample in total
+
+	stacks         *node  // those of self, if they are listed
+	missed, cycles uint64 // of a branch: mispredictions, and the sum of its cycles
+}
+
+// A counter sums samples by row.
 type counter struct {
-	Options
-	needsLines bool
-	events     events.Table
-	tables     []*table // by event
-	parts      map[cells]*part
-	rows       map[rowKey]*row
-	threads    batch.Memo[*part]
-	frames     batch.Memo[frameParts]
-	symbols    batch.Memo[symbolParts]
+	*Options
+	cells  cells
+	events events.Table
+	tables []*table // by event
+	rows   map[rowKey]*row
+	path   []*function
+}
+
+func newCounter(o *Options) *counter {
+	return &counter{
+		Options: o, rows: make(map[rowKey]*row),
+		cells: cells{Options: o, needsLines: o.NeedsLines(), parts: make(map[string]*part), funcs: make(map[function]*function)},
+	}
 }
 
 func (c *counter) add(b *batch.Batch) error {
-	byThread, byFrame := c.threads.Threads(b), c.frames.Frames(b)
-	partsOf := func(id batch.FrameID) frameParts {
+	byThread, byFrame := c.cells.threads.Threads(b), c.cells.frames.Frames(b)
+	codeOf := func(id batch.FrameID) *code {
 		if byFrame[id] == nil {
-			byFrame[id] = c.frameParts(b, id)
+			byFrame[id] = c.cells.code(b, id)
 		}
 		return byFrame[id]
 	}
+	perSample, totals, walks := slices.ContainsFunc(c.By, Key.ofSample), c.hasTotals(), c.walksStacks()
 	for i := range b.Rows {
 		s := &b.Rows[i]
 		n := c.events.Number(b.Events[s.Event])
 		if n == len(c.tables) {
-			c.tables = append(c.tables, new(table))
+			c.tables = append(c.tables, &table{event: b.Events[s.Event]})
 		}
-		t := c.tables[n]
-		t.samples++
-		t.period += s.Period
-
-		if byThread[s.Thread] == nil {
-			byThread[s.Thread] = c.threadPart(b.Threads[s.Thread])
+		t, stack := c.tables[n], b.Stack(s)
+		t.add(s.Period)
+		if perSample || byThread[s.Thread] == nil {
+			byThread[s.Thread] = c.cells.context(b, s)
 		}
-		thread, stack := byThread[s.Thread], b.Stack(s)
-		leaf := c.row(t, thread, partsOf(stack[0])[0])
-		leaf.samples++
-		leaf.self += s.Period
-		if c.NoChildren {
+		key := rowKey{table: t, context: byThread[s.Thread]}
+		if walks {
+			c.path = c.path[:0]
+			for _, id := range stack {
+				c.path = append(c.path, codeOf(id).funcs...)
+			}
+		}
+		switch {
+		case c.Branches:
+			c.addBranches(key, b.Detail(s).Branches, codeOf)
+			continue
+		case walks && !c.Stacks.On:
+			c.addToTree(&t.tree, s.Period)
 			continue
 		}
-		for _, id := range stack {
-			for _, code := range partsOf(id) {
-				if r := c.row(t, thread, code); r.counted != t.samples {
+		if self := codeOf(stack[0]).self; self != nil {
+			r := c.row(key, self)
+			r.self.add(s.Period)
+			if walks {
+				c.addStack(r, s.Period)
+			}
+		}
+		for i := 0; totals && i < len(stack); i++ {
+			for _, code := range codeOf(stack[i]).parts {
+				if r := c.row(key, code); r.counted != t.samples {
 					r.counted = t.samples
-					r.total += s.Period
+					r.total.add(s.Period)
 				}
 			}
 		}
@@ -99,72 +120,38 @@ func (c *counter) add(b *batch.Batch) error {
 	return nil
 }
 
-func (c *counter) row(t *table, thread, code *part) *row {
-	if r := code.latest; r != nil && r.table == t && r.thread == thread {
+func (c *counter) addBranches(key rowKey, branches []batch.Branch, codeOf func(batch.FrameID) *code) {
+	for _, br := range branches {
+		if br.Record.From == 0 && br.Record.To == 0 {
+			continue // an unused register
+		}
+		key.table.branches++
+		from := codeOf(br.From).self
+		key.target = codeOf(br.To).self
+		if from == nil || key.target == nil {
+			continue
+		}
+		r := c.row(key, from)
+		r.self.add(1)
+		r.cycles += uint64(br.Record.Cycles)
+		if br.Record.Mispredicted {
+			r.missed++
+		}
+	}
+}
+
+// row returns the row that has the given code, and is otherwise like key.
+func (c *counter) row(key rowKey, code *part) *row {
+	key.code = code
+	if r := code.latest; r != nil && r.rowKey == key {
 		return r
 	}
-	key := rowKey{t, thread, code}
 	r := c.rows[key]
 	if r == nil {
 		r = &row{rowKey: key}
 		c.rows[key] = r
-		t.rows = append(t.rows, r)
+		key.table.rows = append(key.table.rows, r)
 	}
 	code.latest = r
 	return r
-}
-
-// part returns the part with those of the cells that the report shows.
-func (c *counter) part(all cells) *part {
-	var shown cells
-	for _, k := range c.By {
-		shown[k] = all[k]
-	}
-	p := c.parts[shown]
-	if p == nil {
-		p = &part{cells: shown}
-		c.parts[shown] = p
-	}
-	return p
-}
-
-func (c *counter) threadPart(t *maps.Thread) *part {
-	return c.part(cells{Command: t.Comm, Thread: strconv.Itoa(t.TID) + ":" + t.Comm})
-}
-
-func (c *counter) frameParts(b *batch.Batch, id batch.FrameID) frameParts {
-	f := b.Frame(id)
-	if f.Symbol != nil && f.Map != nil && !c.needsLines {
-		// All frames of a symbol are alike, and symbols are far fewer.
-		first := &c.symbols.Symbols(b)[f.SymbolID]
-		if first.parts == nil {
-			*first = symbolParts{f.Map.DSO, c.split(&b.Table, &f)}
-		}
-		if first.dso == f.Map.DSO {
-			return first.parts
-		}
-	}
-	return c.split(&b.Table, &f)
-}
-
-func (c *counter) split(t *batch.Table, f *batch.Frame) frameParts {
-	file := frames.File(f)
-	inlined, outer := frames.Split(t, f, c.NoInline)
-	parts := make(frameParts, 0, len(inlined)+1)
-	for _, l := range inlined {
-		call := frames.Inlined(t, l)
-		parts = append(parts, c.part(cells{Symbol: call.Func + " (inlined)", File: file, Line: c.position(call)}))
-	}
-	parts = append(parts, c.part(cells{Symbol: frames.Name(f), File: file, Line: c.position(outer)}))
-	if !c.By.has(Line) {
-		slices.Reverse(parts)
-	}
-	return parts
-}
-
-func (c *counter) position(l objfile.Line) string {
-	if l.File == "" || !c.By.has(Line) {
-		return frames.Unknown
-	}
-	return l.File + ":" + strconv.Itoa(l.Line)
 }

@@ -6,30 +6,48 @@ import (
 	"strings"
 )
 
-// A Key is something by which samples are told apart, and a column.
-type Key uint8
+// A Key is something by which samples are told apart, and a column. Besides the
+// constants, "field:NAME" is a field of a tracepoint.
+type Key string
 
 // The keys.
 const (
-	Symbol  Key = iota // the function
-	File               // the program, library or JIT file
-	Line               // the source position
-	Command            // the name of the thread
-	Thread             // its name and its ID
-	numKeys
+	Symbol  Key = "symbol"  // the function
+	File    Key = "file"    // the program, library or JIT file
+	Line    Key = "line"    // the source position
+	Command Key = "command" // the name of the thread
+	Thread  Key = "thread"  // its name and its ID
+	CPU     Key = "cpu"
+	Data    Key = "data" // the variable that the sampled code used, or else the address
+	Cgroup  Key = "cgroup"
+	Wait    Key = "wait" // slept, preempted or running
 )
 
-// keyNames lists our name for each key, then perf's.
-var keyNames = [numKeys][]string{
-	Symbol:  {"symbol", "sym"},
-	File:    {"file", "dso"},
-	Line:    {"line", "srcline"},
-	Command: {"command", "comm"},
-	Thread:  {"thread", "tid", "pid"},
-}
+const fieldPrefix = "field:"
 
-// String returns the name of k.
-func (k Key) String() string { return keyNames[k][0] }
+var allKeys = Keys{Symbol, File, Line, Command, Thread, CPU, Data, Cgroup, Wait}
+
+// perfKeys gives our key for each of perf's names.
+var perfKeys = map[string]Key{"sym": Symbol, "dso": File, "srcline": Line, "comm": Command, "tid": Thread, "pid": Thread, "symbol_daddr": Data}
+
+// ofCode reports whether k can differ along a stack.
+func (k Key) ofCode() bool { return k == Symbol || k == File || k == Line }
+
+// ofSample reports whether k can differ between the samples of a thread.
+func (k Key) ofSample() bool { return !k.ofCode() && k != Command && k != Thread }
+
+// field returns the name of the field that k stands for, if it does.
+func (k Key) field() (name string, ok bool) { return strings.CutPrefix(string(k), fieldPrefix) }
+
+func (k Key) heading() string {
+	if name, ok := k.field(); ok {
+		return name
+	}
+	if k == CPU {
+		return "CPU"
+	}
+	return strings.ToUpper(string(k[:1])) + string(k[1:])
+}
 
 // Keys is a list of keys, and a flag value written like "command,file".
 type Keys []Key
@@ -37,36 +55,34 @@ type Keys []Key
 // Set adds the keys that text lists.
 func (ks *Keys) Set(text string) error {
 	for name := range strings.SplitSeq(text, ",") {
-		i := slices.IndexFunc(keyNames[:], func(names []string) bool { return slices.Contains(names, name) })
-		if i < 0 {
-			return fmt.Errorf("%q is not one of %s", name, strings.Join(KeyNames(), ", "))
+		k, ok := perfKeys[name]
+		if !ok {
+			k = Key(name)
 		}
-		if !ks.has(Key(i)) {
-			*ks = append(*ks, Key(i))
+		if field, ok := k.field(); !allKeys.has(k) && (!ok || field == "") {
+			return fmt.Errorf("%q is not one of %s and field:NAME", name, strings.Join(KeyNames(), ", "))
+		}
+		if !ks.has(k) {
+			*ks = append(*ks, k)
 		}
 	}
 	return nil
 }
 
 // String returns the list in a form that Set takes.
-func (ks *Keys) String() string {
-	names := make([]string, len(*ks))
-	for i, k := range *ks {
-		names[i] = k.String()
-	}
-	return strings.Join(names, ",")
-}
+func (ks *Keys) String() string { return strings.Join(ks.names(), ",") }
 
 // Type names the kind of value in a command's help.
 func (*Keys) Type() string { return "KEYS" }
 
 func (ks *Keys) has(k Key) bool { return slices.Contains(*ks, k) }
 
-// KeyNames returns the names of all keys.
-func KeyNames() []string {
-	names := make([]string, numKeys)
-	for k := range numKeys {
-		names[k] = k.String()
+func (ks *Keys) names() (names []string) {
+	for _, k := range *ks {
+		names = append(names, string(k))
 	}
 	return names
 }
+
+// KeyNames returns the names of all keys but the fields.
+func KeyNames() []string { return allKeys.names() }

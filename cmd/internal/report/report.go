@@ -1,11 +1,21 @@
-// Package report prints a table of where the samples of a recording fall.
+// Package report prints where the samples of a recording fall: as a table, as a
+// tree around one function, or as the change between two recordings.
 package report
 
 import (
+	"bufio"
+	"errors"
+	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/perfsym/perfsym/cmd/internal/console"
+	"github.com/perfsym/perfsym/internal/batch"
+	"github.com/perfsym/perfsym/internal/escape"
+	"github.com/perfsym/perfsym/internal/events"
 	"github.com/perfsym/perfsym/internal/relay"
+	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 )
 
@@ -14,24 +24,47 @@ type Options struct {
 	By         Keys // if empty, Symbol and File
 	NoChildren bool // show only self shares
 	NoInline   bool // give inlined calls no rows
+	// Files and Symbols, unless they are empty, limit the rows to the code
+	// that they name. Shares are still of all samples.
+	Files, Symbols []string
+
+	// At most one of these may be set. Branches ranks the branches that were
+	// taken. Callers and Callees name a function, and give the tree of what
+	// calls it or of what it calls. Stacks lists each row's stacks below it.
+	Branches         bool
+	Callers, Callees string
+	Stacks           Stacks
+
 	// Top is the most rows of a table. Zero means what fits the screen, and a
 	// negative number all.
-	Top    int
+	Top int
+	// Limit is the least share, in percent, of a row that is shown.
+	Limit  float64
+	JSON   bool           // write an object on a line for each row
 	Screen console.Screen // to fit the table to
+
+	acrossRuns bool // leave out of the cells what differs from run to run
 }
 
 // NeedsLines reports whether the report uses [symbolize.Frame.Lines].
 func (o *Options) NeedsLines() bool {
 	by := o.keys()
-	return by.has(Line) || by.has(Symbol) && !o.NoInline && !o.NoChildren
+	return by.has(Line) || !o.NoInline && (o.walksStacks() || by.has(Symbol) && o.hasTotals())
 }
 
 // NeedsCallers reports whether the report uses more than the sampled frames.
-// Without a key that differs along a stack, total and self are the same.
-func (o *Options) NeedsCallers() bool {
-	by := o.keys()
-	return !o.NoChildren && (by.has(Symbol) || by.has(File) || by.has(Line))
+func (o *Options) NeedsCallers() bool { return o.hasTotals() || o.walksStacks() }
+
+// hasTotals reports whether rows count the samples in what they called. Without a
+// key that differs along a stack, total and self are the same.
+func (o *Options) hasTotals() bool {
+	return !o.NoChildren && !o.Branches && slices.ContainsFunc(o.keys(), Key.ofCode)
 }
+
+func (o *Options) walksStacks() bool { return o.focus() != "" || o.Stacks.On }
+
+// focus returns the function at the root of the tree, if a tree is wanted.
+func (o *Options) focus() string { return o.Callers + o.Callees }
 
 func (o *Options) keys() Keys {
 	if len(o.By) == 0 {
@@ -40,17 +73,94 @@ func (o *Options) keys() Keys {
 	return o.By
 }
 
-// Write reads src and writes a table for each event that has samples.
+// details returns what the report needs of a sample besides its stack.
+func (o *Options) details() (want batch.Details) {
+	if o.Branches {
+		want = batch.Branches
+	}
+	for _, k := range o.keys() {
+		switch _, isField := k.field(); {
+		case isField:
+			want |= batch.Raw
+		case k == Data:
+			want |= batch.Data
+		case k == Cgroup:
+			want |= batch.Cgroup
+		}
+	}
+	return want
+}
+
+// Counts are the samples of a source, summed by row.
+type Counts struct {
+	Options
+	tables []*table // the default event's first
+}
+
+// Count reads src.
 //
 // Shares are of the sum of the periods. A sample's self share goes to the
 // function that encloses its address, and to the innermost source line. Its
 // total share goes once to each row that its stack touches, inlined calls too.
-func Write(w io.Writer, src symbolize.Source, o Options) error {
+func Count(src symbolize.Source, o Options) (*Counts, error) {
 	o.By = o.keys()
-	o.NoChildren = !o.NeedsCallers()
-	c := &counter{Options: o, needsLines: o.NeedsLines(), parts: make(map[cells]*part), rows: make(map[rowKey]*row)}
-	if err := relay.Run(relay.Batches(src), relay.Sink{Use: c.add}); err != nil {
+	c := newCounter(&o)
+	if err := relay.Run(relay.Batches(src), relay.Sink{Want: o.details(), Use: c.add}); err != nil {
+		return nil, err
+	}
+	counts := &Counts{Options: o}
+	for _, n := range c.events.Order(src.Info()) {
+		counts.tables = append(counts.tables, c.tables[n])
+	}
+	return counts, c.check(src.Info())
+}
+
+// check returns an error if the report asks for something that no sample has.
+func (c *counter) check(info *perfdata.Info) error {
+	if len(c.tables) == 0 {
+		return nil // the job says so
+	}
+	for _, k := range c.By {
+		name, ok := k.field()
+		if ok && !slices.ContainsFunc(info.Events, func(e *perfdata.Event) bool { return e.Format.Field(name) != nil }) {
+			return fmt.Errorf("no event of the recording has a field %q; perfsym script --json shows the fields", name)
+		}
+	}
+	switch {
+	case c.Branches && !slices.ContainsFunc(c.tables, func(t *table) bool { return len(t.rows) > 0 }):
+		return errors.New("no sample has branch records; record with -b")
+	case c.focus() != "" && !slices.ContainsFunc(c.tables, func(t *table) bool { return t.tree.weight.samples > 0 }):
+		text := fmt.Sprintf("no sample has the function %q in its stack", c.focus())
+		if similar := c.cells.similar(c.focus()); len(similar) > 0 {
+			text += "; these have it in their names: " + strings.Join(similar, ", ")
+		}
+		return errors.New(text)
+	}
+	return nil
+}
+
+// Write reads src and writes a table or a tree for each event that has samples.
+func Write(w io.Writer, src symbolize.Source, o Options) error {
+	c, err := Count(src, o)
+	if err != nil {
 		return err
 	}
-	return c.write(w, c.events.Order(src.Info()))
+	out := bufio.NewWriter(w)
+	for i, t := range c.tables {
+		if i > 0 && !c.JSON {
+			fmt.Fprintln(out)
+		}
+		if !c.JSON {
+			fmt.Fprintf(out, "%s: %s\n", escape.String(events.Name(t.event)), t.describe())
+		}
+		switch {
+		case c.focus() != "":
+			c.writeTree(out, t)
+		case c.Branches:
+			c.writeBranches(out, t)
+		default:
+			c.writeTable(out, t)
+		}
+	}
+	return out.Flush()
 }

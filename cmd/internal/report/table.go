@@ -1,132 +1,130 @@
 package report
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
-	"path"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/perfsym/perfsym/cmd/internal/console"
-	"github.com/perfsym/perfsym/internal/escape"
 	"github.com/perfsym/perfsym/internal/events"
 )
 
-const (
-	gap = "  "
-	// Off a terminal nothing is cut, but a longer cell pushes the rest of its
-	// line aside instead of widening the column.
-	widestColumn = 60
-	// chromeLines is the height of a table without its rows, and of what the
-	// command prints below it.
-	chromeLines = 10
-)
+// chromeLines is the height of a table without its rows, and of what the command
+// prints below it.
+const chromeLines = 10
 
-// write writes the tables of the given events.
-func (c *counter) write(w io.Writer, order []int) error {
-	out := bufio.NewWriter(w)
-	for i, n := range order {
-		if i > 0 {
-			fmt.Fprintln(out)
-		}
-		t, e := c.tables[n], c.events.First[n]
-		amount := console.Count(t.period, "event")
-		if events.IsTime(e) {
-			amount = fmt.Sprintf("%.3f s", float64(t.period)/1e9)
-		}
-		fmt.Fprintf(out, "%s: %s, %s\n", escape.String(events.Name(e)), console.Count(t.samples, "sample"), amount)
-		c.writeTable(out, t, len(order))
+func share(percent float64) string { return fmt.Sprintf("%.2f%%", percent) }
+
+// describe says how much t holds.
+func (t *table) describe() string {
+	amount := console.Count(t.period, "event")
+	if events.IsTime(t.event) {
+		amount = fmt.Sprintf("%.3f s", float64(t.period)/1e9)
 	}
-	return out.Flush()
+	return console.Count(t.samples, "sample") + ", " + amount
 }
 
-func (c *counter) writeTable(out io.Writer, t *table, tables int) {
+// cells returns the value of each key for r.
+func (r *row) cells() []string {
+	cells := make([]string, len(r.code.cells))
+	for i := range cells {
+		cells[i] = r.code.cells[i] + r.context.cells[i]
+	}
+	return cells
+}
+
+// rank returns the weight by which r is ranked.
+func (c *Counts) rank(r *row) weight {
+	if c.hasTotals() {
+		return r.total
+	}
+	return r.self
+}
+
+// fitting returns how many of n rows to show in one of so many tables.
+func (c *Counts) fitting(n, tables int) int {
+	switch {
+	case c.Top > 0:
+		return min(n, c.Top)
+	case c.Top == 0 && c.Screen.Height > 0 && !c.JSON:
+		return min(n, max(c.Screen.Height/tables-chromeLines, 10))
+	}
+	return n
+}
+
+// shown returns the rows of t to show, in order. A row's share is of whole.
+func (c *Counts) shown(t *table, whole uint64) []*row {
 	slices.SortFunc(t.rows, func(a, b *row) int {
-		if n := cmp.Or(cmp.Compare(b.total, a.total), cmp.Compare(b.self, a.self), cmp.Compare(b.samples, a.samples)); n != 0 {
-			return n
+		n := cmp.Or(cmp.Compare(b.total.period, a.total.period), cmp.Compare(b.self.period, a.self.period), cmp.Compare(b.self.samples, a.self.samples))
+		if n == 0 {
+			n = cmp.Or(slices.Compare(a.code.cells, b.code.cells), slices.Compare(a.context.cells, b.context.cells))
 		}
-		return cmp.Or(slices.Compare(a.code.cells[:], b.code.cells[:]), slices.Compare(a.thread.cells[:], b.thread.cells[:]))
+		if n == 0 && c.Branches {
+			n = slices.Compare(a.target.cells, b.target.cells)
+		}
+		return n
 	})
 	rows := t.rows
-	top := c.Top
-	if top == 0 && c.Screen.Height > 0 {
-		top = max(c.Screen.Height/tables-chromeLines, 10)
+	if i := slices.IndexFunc(rows, func(r *row) bool { return 100*float64(c.rank(r).period) < c.Limit*float64(whole) }); i >= 0 {
+		rows = rows[:i]
 	}
-	if top > 0 {
-		rows = rows[:min(top, len(rows))]
-	}
+	return rows[:c.fitting(len(rows), len(c.tables))]
+}
 
-	lines := [][]string{make([]string, len(c.By))}
+func (c *Counts) writeTable(out io.Writer, t *table) {
+	first := 1 // the first of the columns of numbers that is shown
+	if c.hasTotals() {
+		first = 0
+	}
+	rows, g := c.shown(t, t.period), c.newGrid([]string{"  Total", "   Self", "Samples"}[first:]...)
+	for _, r := range rows {
+		if !c.JSON {
+			g.add(r.cells(), []string{share(t.percent(r.total.period)), share(t.percent(r.self.period)), fmt.Sprint(r.self.samples)}[first:]...)
+			g.below(c.stackLines(r))
+			continue
+		}
+		o := newObject(t).cells("", c.By, r.cells()).count("samples", r.self.samples).weight("self", r.self.period)
+		if c.hasTotals() {
+			o = o.weight("total", r.total.period)
+		}
+		if c.Stacks.On {
+			o = o.list("stacks", c.stackLines(r))
+		}
+		o.write(out)
+	}
+	if !c.JSON {
+		g.write(out, len(t.rows)-len(rows))
+	}
+}
+
+// writeBranches writes the branches of t. Each counts once, whatever the period
+// of its sample.
+func (c *Counts) writeBranches(out io.Writer, t *table) {
+	rows, g := c.shown(t, t.branches), c.newGrid("  Share", "Branches", "Mispredicted", "Cycles")
+	var targets Keys
 	for i, k := range c.By {
-		lines[0][i] = strings.ToUpper(k.String()[:1]) + k.String()[1:]
+		if k.ofCode() {
+			targets = append(targets, k)
+			g.columns[i].heading = "From " + string(k)
+			g.columns = append(g.columns, column{"To " + string(k), k == File})
+		}
 	}
 	for _, r := range rows {
-		line := make([]string, len(c.By))
-		for i, k := range c.By {
-			line[i] = escape.String(r.code.cells[k] + r.thread.cells[k])
-			if k == File && c.Screen.Width > 0 && line[i] != "" {
-				line[i] = path.Base(line[i])
-			}
+		var to []string
+		for _, k := range targets {
+			to = append(to, r.target.cells[slices.Index(c.By, k)])
 		}
-		lines = append(lines, line)
-	}
-
-	countWidth := max(len("Samples"), len(fmt.Sprint(t.samples)))
-	numbers := func(total, self, samples string) string {
-		text := fmt.Sprintf("%7s%s%*s", self, gap, countWidth, samples)
-		if c.NoChildren {
-			return text
-		}
-		return fmt.Sprintf("%7s%s%s", total, gap, text)
-	}
-	share := func(period uint64) string {
-		return fmt.Sprintf("%.2f%%", 100*float64(period)/float64(max(t.period, 1)))
-	}
-	heading := numbers("Total", "Self", "Samples")
-	widths := c.fit(lines, len(heading))
-	fmt.Fprintln(out, c.Screen.Paint(console.Bold, heading+c.join(lines[0], widths)))
-	for i, r := range rows {
-		fmt.Fprintln(out, numbers(share(r.total), share(r.self), fmt.Sprint(r.samples))+c.join(lines[i+1], widths))
-	}
-	if more := len(t.rows) - len(rows); more > 0 {
-		fmt.Fprintf(out, "(%s)\n", console.Count(more, "more row"))
-	}
-}
-
-// fit returns the width of each column of lines, which start after used
-// characters. If the screen is too narrow, the widest columns give way.
-func (c *counter) fit(lines [][]string, used int) []int {
-	widths := make([]int, len(c.By))
-	limit := cmp.Or(c.Screen.Width, widestColumn)
-	for _, line := range lines {
-		for i, cell := range line {
-			widths[i] = max(widths[i], min(utf8.RuneCountInString(cell), limit))
+		n := float64(r.self.samples)
+		percent := 100 * n / float64(t.branches)
+		if c.JSON {
+			newObject(t).cells("", c.By, r.cells()).cells("to_", targets, to).count("branches", r.self.samples).
+				number("percent", percent).count("mispredicted", r.missed).count("cycles", r.cycles).write(out)
+		} else {
+			g.add(append(r.cells(), to...), share(percent), fmt.Sprint(r.self.samples), share(100*float64(r.missed)/n), fmt.Sprintf("%.1f", float64(r.cycles)/n))
 		}
 	}
-	for _, w := range widths {
-		used += len(gap) + w
+	if !c.JSON {
+		g.write(out, len(t.rows)-len(rows))
 	}
-	for ; c.Screen.Width > 0 && used > c.Screen.Width; used-- {
-		if i := slices.Index(widths, slices.Max(widths)); widths[i] > 1 {
-			widths[i]--
-		}
-	}
-	return widths
-}
-
-func (c *counter) join(line []string, widths []int) string {
-	var b strings.Builder
-	for i, cell := range line {
-		if c.Screen.Width > 0 {
-			cell = console.Shorten(cell, widths[i])
-		}
-		b.WriteString(gap + cell)
-		if i < len(line)-1 {
-			b.WriteString(strings.Repeat(" ", max(0, widths[i]-utf8.RuneCountInString(cell))))
-		}
-	}
-	return b.String()
 }
