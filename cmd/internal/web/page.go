@@ -17,10 +17,10 @@ var errLayout = errors.New("pprof's flame graph page has an unknown layout")
 
 // flameGraph returns pprof's flame graph with our labels on its boxes. It adds
 // the headers of the response to header.
-func flameGraph(pprof http.Handler, r *http.Request, header http.Header, o Options) ([]byte, error) {
-	if query := r.URL.Query(); o.Base != nil && query.Get("g") == "" {
+func flameGraph(pprof http.Handler, r *http.Request, header http.Header) ([]byte, error) {
+	if query := r.URL.Query(); query.Get("g") == "" {
 		// By default pprof also tells functions apart by their source files,
-		// whose paths differ between builds.
+		// whose paths differ between builds, and which only some tiers of a JIT give.
 		query.Set("g", "functions")
 		r = r.Clone(r.Context())
 		r.URL.RawQuery = query.Encode()
@@ -71,16 +71,11 @@ func relabelSources(list json.RawMessage) (json.RawMessage, error) {
 		return nil, err
 	}
 	for _, s := range sources {
-		var name, file string
-		err := errors.Join(json.Unmarshal(s["FullName"], &name), json.Unmarshal(s["FileName"], &file))
-		if err != nil {
-			return nil, err
+		var name string
+		err := json.Unmarshal(s["FullName"], &name)
+		if err == nil {
+			s["Display"], err = json.Marshal(shortLabels(name))
 		}
-		labels := []string{name}
-		if file != commLabel && file != threadLabel { // the box of a label has its key for a file
-			labels = shortLabels(name)
-		}
-		s["Display"], err = json.Marshal(labels)
 		if err != nil {
 			return nil, err
 		}

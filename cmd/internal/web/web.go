@@ -64,7 +64,7 @@ func Serve(ctx context.Context, l net.Listener, p *profile.Profile, c *console.C
 	return run(p, l.Addr().String(), ui{console: c, browser: o.Browser}, o, func(pages map[string]http.Handler) error {
 		flame := pages["/flamegraph"]
 		pages["/flamegraph"] = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			page, err := flameGraph(flame, r, w.Header(), o)
+			page, err := flameGraph(flame, r, w.Header())
 			if err == nil && o.Base == nil {
 				page, err = addThreadMenu(page, threads, r.URL.Query())
 			}
@@ -88,7 +88,7 @@ func Serve(ctx context.Context, l net.Listener, p *profile.Profile, c *console.C
 func WriteHTML(w io.Writer, p *profile.Profile, c *console.Console, o Options) error {
 	return run(p, "localhost:0", ui{console: c, offline: true}, o, func(pages map[string]http.Handler) error {
 		r := &http.Request{Method: http.MethodGet, URL: &url.URL{Path: "/flamegraph"}}
-		page, err := flameGraph(pages[r.URL.Path], r, make(http.Header), o)
+		page, err := flameGraph(pages[r.URL.Path], r, make(http.Header))
 		if err == nil {
 			_, err = w.Write(standalone(page))
 		}
