@@ -196,14 +196,6 @@ func TestParseEvents(t *testing.T) {
 	}
 }
 
-func TestSourceNameDependsOnTheCPU(t *testing.T) {
-	const neoverseN1, other = 0x413fd0c1, 0xc00fac30
-	got := []string{Source(14).Name(neoverseN1), Source(3).Name(neoverseN1), Source(99).Name(neoverseN1), Source(14).Name(other)}
-	if want := []string{"dram", "3", "99", "14"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
 func TestNextDoesNotAllocate(t *testing.T) {
 	r := NewReader(bytes.NewReader(bytes.Repeat(trace, 2000)))
 	allocs := testing.AllocsPerRun(1, func() {

@@ -1,9 +1,6 @@
 package armspe
 
-import (
-	"fmt"
-	"strconv"
-)
+import "fmt"
 
 // A Record describes one sampled operation. A field is zero unless its bit is
 // set in Has.
@@ -150,27 +147,4 @@ func (o Op) String() string {
 		return names[o]
 	}
 	return fmt.Sprintf("Op(%d)", o)
-}
-
-// A Source tells where a load found its data. Each model of CPU has its own
-// numbers.
-type Source uint64
-
-var neoverseSources = [...]string{
-	0: "l1d", 8: "l2", 9: "peer-core", 10: "local-cluster",
-	11: "system-cache", 12: "peer-cluster", 13: "remote", 14: "dram",
-}
-
-// Name returns a name such as "l2" or "dram", given the MIDR_EL1 register of
-// the CPU that wrote the trace. It knows the Neoverse N1, N2 and V1. For other
-// CPUs and values it returns the number in decimal.
-func (s Source) Name(midr uint64) string {
-	const model = 0xff00fff0 // the implementer and part number
-	switch midr & model {
-	case 0x4100d0c0, 0x4100d490, 0x4100d400:
-		if s < Source(len(neoverseSources)) && neoverseSources[s] != "" {
-			return neoverseSources[s]
-		}
-	}
-	return strconv.FormatUint(uint64(s), 10)
 }
