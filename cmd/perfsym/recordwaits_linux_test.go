@@ -1,0 +1,75 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/perfsym/perfsym/internal/testenv"
+)
+
+// timeUnder returns the sum of the periods of one event, for each function in
+// the stacks.
+func timeUnder(t *testing.T, data, event string) map[string]float64 {
+	t.Helper()
+	sums := make(map[string]float64)
+	for line := range strings.Lines(succeed(t, "script", "--json", "--no-lines", "--"+event, "--event", event, data).stdout) {
+		var s struct {
+			Period float64
+			Stack  []struct{ Symbol string }
+		}
+		if err := json.Unmarshal([]byte(line), &s); err != nil {
+			t.Fatal(err)
+		}
+		for _, f := range s.Stack {
+			sums[f.Symbol] += s.Period
+		}
+	}
+	return sums
+}
+
+// The truth is what the program measures, so a busy machine changes both sides.
+func TestWaitsAreThoseThatTheProgramMeasures(t *testing.T) {
+	dir, data := recordingDir(t)
+	needsKernelSamples(t)
+	exe := filepath.Join(dir, "waits")
+	testenv.Run(t, ".", testenv.Tool(t, "cc", "gcc"), "-O0", "-pthread", "-Wl,-z,now", "-o", exe, "testdata/waits.c")
+	const stacks = "--call-graph=dwarf,4096"
+	for name, record := range map[string]func(*testing.T) string{
+		"perfsym": func(t *testing.T) string {
+			return succeed(t, "record", "-N", "-o", data, "--off-cpu", stacks, "-m", "16M", exe).stdout
+		},
+		"perf": func(t *testing.T) string {
+			return testenv.Run(t, dir, testenv.Tool(t, "perf"), "record", "-N", "-o", data,
+				"-e", "cpu-clock", "-e", "context-switches/period=1/", "--switch-events", stacks, "-m", "16M", exe)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			lines := strings.Split(strings.TrimSpace(record(t)), "\n")[1:]
+			if len(lines) != 5 {
+				t.Fatalf("the program printed %q", lines)
+			}
+			off, wall := timeUnder(t, data, "off-cpu"), timeUnder(t, data, "wall")
+			for _, line := range lines {
+				var function string
+				var passed, waited float64
+				if _, err := fmt.Sscan(line, &function, &passed, &waited); err != nil {
+					t.Fatal(err)
+				}
+				slack := 0.05 * waited
+				if function == "spin" {
+					slack = 0.05 * passed // on an idle machine it does not wait at all
+				}
+				report := t.Logf
+				if math.Abs(off[function]-waited) > slack || math.Abs(wall[function]-passed) > 0.05*passed {
+					report = t.Errorf
+				}
+				report("%s: off the CPU for %.1f ms of %.1f; the program measures %.1f of %.1f",
+					function, off[function]/1e6, wall[function]/1e6, waited/1e6, passed/1e6)
+			}
+		})
+	}
+}
