@@ -26,7 +26,11 @@ type Recording struct {
 
 // A Window is the span in which something happened, by the clock that stamps
 // files. An end that is unknown is zero.
-type Window struct{ Earliest, Latest time.Time }
+type Window struct {
+	Earliest, Latest time.Time
+
+	likely time.Time // by this boot's clock, if that may not be the recording's
+}
 
 // Before reports whether w is surely over by a time of a file.
 func (w Window) Before(stamp time.Time) bool { return !w.Latest.IsZero() && stamp.After(w.Latest) }
@@ -77,6 +81,8 @@ func (r *Recording) Wall(t uint64) Window {
 	}
 	if r.wasWrittenDuring(boot) {
 		w.Earliest = boot.Earliest
+	} else {
+		w.likely = boot.likely
 	}
 	return w
 }
@@ -88,7 +94,7 @@ const tick = 10 * time.Millisecond
 func drift(d time.Duration) time.Duration { return d.Abs() / 10_000 }
 
 func around(t time.Time, margin time.Duration) Window {
-	return Window{t.Add(-margin), t.Add(margin)}
+	return Window{Earliest: t.Add(-margin), Latest: t.Add(margin)}
 }
 
 // inThisBoot returns when the recording's clock showed t in the present boot,
@@ -115,7 +121,7 @@ func (r *Recording) inThisBoot(t uint64) (Window, bool) {
 		margin = drift(now)
 	}
 	at := time.Now().Round(0).Add(-age)
-	return Window{at.Add(-early - margin), at.Add(late + margin)}, age > -early-margin
+	return Window{at.Add(-early - margin), at.Add(late + margin), at}, age > -early-margin
 }
 
 const clockMonotonicRaw = 4

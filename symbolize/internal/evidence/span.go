@@ -33,9 +33,9 @@ func (r *Recording) End() Window {
 	}
 	f := r.File
 	if r.IsStream() {
-		return Window{last.Earliest, time.Now()}
+		return Window{Earliest: last.Earliest, Latest: time.Now()}
 	}
-	end := Window{last.Earliest, f.Modified}
+	end := Window{Earliest: last.Earliest, Latest: f.Modified}
 	// A copy that kept the time is younger than its contents.
 	if f.Modified.Before(f.Born) || !r.Wall(0).Before(f.Born) {
 		end.Earliest = f.Modified.Add(time.Nanosecond)
@@ -51,13 +51,19 @@ func (r *Recording) End() Window {
 // Undecided reports whether a time of a file lies within the recording, and too
 // near to w to tell which came first.
 func (r *Recording) Undecided(w Window, stamp time.Time) bool {
-	if w.Earliest.IsZero() || w.Before(stamp) || w.After(stamp) {
+	if r == nil {
 		return false
 	}
-	if r.IsStream() {
-		return stamp.After(r.Opened)
+	began := r.File.Born
+	switch {
+	case w.Before(stamp) || w.After(stamp):
+		return false
+	case w.Earliest.IsZero():
+		return !w.likely.IsZero() && stamp.After(w.likely)
+	case r.IsStream():
+		began = r.Opened
 	}
-	return stamp.After(r.File.Born)
+	return stamp.After(began)
 }
 
 // InThisBoot reports whether the recording's clock surely showed t in the

@@ -57,9 +57,6 @@ func (f *Files) stripped(bind *Binding, id buildid.ID) miss.Miss {
 		return miss.Miss{Reason: miss.Stripped, Text: bind.stripped}
 	}
 	step, name := "build it without -s or strip", bind.DSO.Path
-	hasPrefix := func(s string, prefixes ...string) bool {
-		return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(s, p) })
-	}
 	switch installed := debugPackage(f.Origin.Root(), name); {
 	case bind.DSO.Kind != maps.File:
 		step = "install the kernel's debug package"
@@ -67,7 +64,7 @@ func (f *Files) stripped(bind *Binding, id buildid.ID) miss.Miss {
 		step = installed + " is installed but does not have this build; get the debug file of the build that ran"
 	case hasPrefix(path.Base(name), "libc.so.6", "libc-2.", "libm.so.6", "libm-2.", "libpthread", "ld-linux", "ld-2.") && !strings.Contains(name, "/lib32/"):
 		step = "install libc6-dbg (Debian, Ubuntu) or glibc-debuginfo (Fedora)"
-	case hasPrefix(name, "/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/", "/sbin/"):
+	case inSystemDir(name):
 		step = "install the -dbgsym (Debian, Ubuntu) or -debuginfo (Fedora) package of the package that holds it"
 	default:
 		id = "" // no server has the user's own program

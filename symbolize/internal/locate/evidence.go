@@ -3,6 +3,7 @@ package locate
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/perfsym/perfsym/buildid"
@@ -121,6 +122,8 @@ func (f *Files) judgeStamp(subject string, dso maps.DSO, s rootfs.Stamp) evidenc
 		return refute("it was written since")
 	case times.Undecided(w, s.Modified):
 		return evidence.Doubt(subject+" was written at about the time when it was mapped"+noID, recordIDs)
+	case w.Before(s.Changed) && isPackaged(dso.Path, s):
+		return evidence.Doubt("it has the inode of the map, but was linked or given a new mode since"+noID, "")
 	case w.Before(s.Changed) && s.Links > 0: // a file is not changed by its removal
 		return evidence.Doubt(subject+" was overwritten with its time kept, or only linked or given a new mode, since it was mapped"+noID, recordIDs)
 	case w.Latest.IsZero() && !times.IsNow():
@@ -164,7 +167,7 @@ func (f *Files) judgeListed(dso maps.DSO, id buildid.ID) evidence.Finding {
 		doubt("the file was written after it was mapped, and perhaps before the recording ended")
 	case m.isOf(s) && times.Undecided(w, s.Modified):
 		doubt("the file was written at about the time when it was mapped")
-	case m.isOf(s) && w.Before(s.Changed) && s.Changed.Before(end.Earliest) && !isCacheLink(s, end):
+	case m.isOf(s) && w.Before(s.Changed) && s.Changed.Before(end.Earliest) && !isCacheLink(s, end) && !isPackaged(dso.Path, s):
 		doubt("later in the recording the file was overwritten with its time kept, or only linked or given a new mode")
 	case m.isOf(s):
 		return idInHeader
@@ -177,6 +180,21 @@ func (f *Files) judgeListed(dso maps.DSO, id buildid.ID) evidence.Finding {
 		return idInHeader // perf read it elsewhere, as in the process's own namespace
 	}
 	return finding
+}
+
+// isPackaged reports whether a file is as a package manager leaves it: in a
+// directory of the system, and older than its inode. Such a file is replaced but
+// not overwritten, while each run of perf may link it into a cache.
+func isPackaged(path string, s rootfs.Stamp) bool {
+	return inSystemDir(path) && !s.Modified.After(s.Born)
+}
+
+func inSystemDir(path string) bool {
+	return hasPrefix(path, "/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib", "/bin/", "/sbin/")
+}
+
+func hasPrefix(s string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(s, p) })
 }
 
 // isCacheLink reports whether the latest change to a file may be the hard link
