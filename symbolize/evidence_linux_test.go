@@ -1,6 +1,7 @@
 package symbolize_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"os"
 	"os/exec"
@@ -172,4 +173,32 @@ func TestOverlay(t *testing.T) {
 	script := mount + record + "-N -o plain.data merged/app" + record + "-o cached.data merged/app" + record + "-N -o - merged/app >pipe.data" +
 		" && " + variable + `=$PWD "$0" -test.run '^TestOverlay$' >&2`
 	testenv.Run(t, dir, "unshare", "-rm", "sh", "-c", script, self)
+}
+
+func TestVDSOOfARunning32BitProcess(t *testing.T) {
+	dir := t.TempDir()
+	// It writes one byte to say that it runs, and then pauses.
+	const source = `void _start(void) { __asm__("int $0x80; 1: mov $29, %%eax; int $0x80; jmp 1b" :: "a"(4), "b"(1), "c"(""), "d"(1)); }`
+	cmd := exec.Command(compileC(t, dir, source, "-m32", "-fno-pie", "-no-pie", "-nostdlib", "-static"))
+	out, err := cmd.StdoutPipe()
+	must(t, err)
+	if err := cmd.Start(); err != nil {
+		t.Skipf("this kernel runs no 32-bit programs: %v", err)
+	}
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	_, err = out.Read(make([]byte, 1))
+	must(t, err)
+	// The kernel tells each process where __kernel_vsyscall is.
+	const atSysinfo = 32
+	frames := make([]symbolize.Frame, 1)
+	for aux := range slices.Chunk(contentsOf(t, fmt.Sprintf("/proc/%d/auxv", cmd.Process.Pid)), 8) {
+		if binary.LittleEndian.Uint32(aux) == atSysinfo {
+			frames[0].Addr = uint64(binary.LittleEndian.Uint32(aux[4:]))
+		}
+	}
+	s := symbolize.NewSymbolizer(nil)
+	defer s.Close()
+	if err := s.Process(t.Context(), cmd.Process.Pid, frames); frames[0].Name() != "__kernel_vsyscall" {
+		t.Errorf("got %s (%v), %v", frames[0].Name(), frames[0].Reason, err)
+	}
 }

@@ -3,6 +3,7 @@ package store_test
 import (
 	"context"
 	"errors"
+	"strconv"
 	"testing"
 
 	"github.com/perfsym/perfsym/internal/elf/object"
@@ -63,5 +64,21 @@ func TestCancelledSearchSettlesNothing(t *testing.T) {
 	err = s.Supply(t.Context(), b, object.NeedTables, 0, func(object.Companion) []store.Place { return nil })
 	if _, wants := b.Wants(object.NeedTables, 0); err != nil || wants {
 		t.Errorf("after a whole search: error %v, and wants a debug file: %v", err, wants)
+	}
+}
+
+func TestNumberOfFilesIsBounded(t *testing.T) {
+	s := store.New(store.Config{})
+	defer s.Close()
+	first, _ := load(t, s, "first")
+	var last *store.Handle
+	for i := range 4096 {
+		if first.Binary() == nil {
+			t.Fatalf("the first file was dropped after %d others", i)
+		}
+		last, _ = load(t, s, strconv.Itoa(i))
+	}
+	if first.Binary() != nil || last.Binary() == nil {
+		t.Errorf("kept the first: %v, and the last: %v", first.Binary() != nil, last.Binary() != nil)
 	}
 }
