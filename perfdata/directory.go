@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/perfsym/perfsym/internal/guard"
 	"github.com/perfsym/perfsym/internal/unpack"
 )
 
@@ -40,6 +41,7 @@ func readDirectory(name string) (*directory, error) {
 			return nil, err
 		}
 		if fi.Mode().IsRegular() {
+			guard.Input(fi)
 			d.byNum[int(n)], d.size, d.rings = path, d.size+fi.Size(), max(d.rings, int(n)+1)
 		}
 	}

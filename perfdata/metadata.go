@@ -18,7 +18,8 @@ type metadata struct {
 	snapshot *Info // of info; nil after a change
 	events   *eventTable
 
-	tracepoints bool // one of the events is a tracepoint
+	tracepoints bool   // one of the events is a tracepoint
+	pieces      []byte // the start of a record that simpleperf has split
 
 	names     []string                      // from EVENT_DESC, by index
 	namesByID map[uint64]string             // the same, by ID
@@ -81,11 +82,13 @@ func (m *metadata) addFeature(f Feature, b []byte) {
 		return
 	}
 	m.info.setFeature(f, b, m.events.order)
-	if f == FeatureGroupDesc {
+	switch f {
+	case FeatureGroupDesc:
 		m.events.setGroups(m.info.Groups)
-	}
-	if f == FeatureTracingData {
+	case FeatureTracingData:
 		m.addFormats(b)
+	case FeatureSimpleperfMetaInfo:
+		m.addSimpleperfNames(b)
 	}
 }
 
@@ -135,6 +138,7 @@ func (m *metadata) absorb(rec Record, raw []byte) error {
 		m.info.BuildIDs, m.snapshot = append(m.info.BuildIDs, r.entry()), nil
 	}
 	if !m.info.Pipe {
+		m.absorbSimpleperf(raw)
 		return nil
 	}
 	switch rec.Header().Type {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/perfsym/perfsym/internal/guard"
 	"github.com/perfsym/perfsym/internal/perfhook"
 )
 
@@ -75,6 +76,7 @@ func Open(name string, o *Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
+	guard.Opened(f)
 	r, err := NewReader(f, o)
 	if err != nil {
 		f.Close()

@@ -72,3 +72,21 @@ func TestOutputIsWrittenInPlace(t *testing.T) {
 		t.Errorf("want 3 stacks without labels, and the unit count:\n%s", p)
 	}
 }
+
+func TestFlagsAsForGetopt(t *testing.T) {
+	in, out := fixture.Program(t), filepath.Join(t.TempDir(), "out")
+	for _, args := range [][]string{
+		{"-i" + in, "-o" + out},
+		{"-fj", "-i", in, "-o", out},
+		{"-jfi", in, "-fo" + out},
+		{"-f=true", "--i", in, "-o=" + out}, // as Go's programs take them
+	} {
+		var stderr strings.Builder
+		if status := run(t.Context(), args, nil, &stderr); status != 0 {
+			t.Errorf("%q: status %d and %q", args, status, &stderr)
+		}
+		if fi, err := os.Stat(out); err != nil || fi.Size() == 0 || os.Truncate(out, 0) != nil {
+			t.Errorf("%q wrote no profile", args)
+		}
+	}
+}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/perfsym/perfsym/cmd/internal/console"
 	"github.com/perfsym/perfsym/cmd/internal/job"
+	"github.com/perfsym/perfsym/internal/guard"
 )
 
 // Exit statuses.
@@ -55,7 +56,7 @@ func main() {
 		signals = append(signals, syscall.SIGHUP)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	context.AfterFunc(ctx, stop) // a second signal ends the program at once
+	context.AfterFunc(ctx, stop) // a second signal ends the program at once, unless a job.Stream waits for it
 	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
@@ -70,6 +71,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	noteStart(root, &started)
 	cmd, err := root.ExecuteContextC(ctx)
 	a.console.EndProgress()
+	a.console.EndWarnings()
 
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
@@ -93,10 +95,15 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return exitError
 }
 
+// noteStart makes each command note that it has started, and watch from then on
+// whether it reads the file that it is to write.
 func noteStart(cmd *cobra.Command, started *bool) {
 	if runE := cmd.RunE; runE != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			*started = true
+			if out := cmd.Flags().Lookup("output"); out != nil {
+				defer guard.Watch(out.Value.String())()
+			}
 			return runE(cmd, args)
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/internal/tempfile"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -262,13 +263,13 @@ func (r *Reader) directory() (string, error) {
 	}
 	dir, err := os.MkdirTemp("", "perfsym-")
 	if err != nil {
-		return "", tempError(err)
+		return "", tempfile.Blame(err)
 	}
 	for name, z := range r.entries {
 		if parent, base := path.Split(name); parent == recordingName+"/" && dataFile.MatchString(base) {
 			f, err := os.Create(filepath.Join(dir, base))
 			if err == nil {
-				_, err = r.copy(tempWriter{f}, z)
+				_, err = r.copy(tempfile.Writer(f), z)
 				err = errors.Join(err, f.Close())
 			}
 			if err != nil {

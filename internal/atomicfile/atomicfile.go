@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 )
 
 // Write calls fill with a temporary file beside name and renames that file to
@@ -62,20 +63,55 @@ func replace(name string, create func(tmp string) error) error {
 }
 
 // Output is like [Write], for a name that the user chose. It follows symbolic
-// links, and writes straight to a device or FIFO such as /dev/null.
+// links, and writes straight to a device or FIFO such as /dev/null. A name such
+// as /dev/stdout stands for a file that is open, so the output is added to that.
 func Output(name string, fill func(*os.File) error) error {
 	fi, err := os.Stat(name)
 	if err != nil {
 		return Write(name, 0o666, fill)
 	}
-	if target, err := filepath.EvalSymlinks(name); err == nil && fi.Mode().IsRegular() {
+	mode := os.O_WRONLY
+	if fd, ok := Descriptor(name); ok && fi.Mode().IsRegular() {
+		// Only the same descriptor moves the offset at which others write next.
+		if std := map[string]*os.File{"1": os.Stdout, "2": os.Stderr}[fd]; isFile(std, fi) {
+			return fill(std)
+		}
+		mode |= os.O_APPEND
+	} else if target, err := filepath.EvalSymlinks(name); err == nil && fi.Mode().IsRegular() {
 		return Write(target, fi.Mode().Perm(), fill)
 	}
-	f, err := os.OpenFile(name, os.O_WRONLY, 0)
+	f, err := os.OpenFile(name, mode, 0)
 	if err != nil {
 		return err
 	}
 	return errors.Join(fill(f), f.Close())
+}
+
+func isFile(f *os.File, fi fs.FileInfo) bool {
+	own, err := f.Stat()
+	return err == nil && os.SameFile(own, fi)
+}
+
+var descriptorDir = regexp.MustCompile(`^(/dev|/proc/\d+(/task/\d+)?)/fd$`)
+
+// Descriptor reports whether name leads to an open file descriptor, as
+// /dev/stdout and /dev/fd/3 do, and returns its number.
+func Descriptor(name string) (fd string, ok bool) {
+	const maxLinks = 40
+	for range maxLinks {
+		dir, err := filepath.EvalSymlinks(filepath.Dir(name))
+		if err == nil && descriptorDir.MatchString(dir) {
+			return filepath.Base(name), true
+		}
+		name, err = os.Readlink(name)
+		if err != nil {
+			break
+		}
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(dir, name)
+		}
+	}
+	return "", false
 }
 
 // rename makes an error about the temporary file name the one the user chose.

@@ -3,6 +3,7 @@
 package recording
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -23,6 +24,10 @@ type Input struct {
 	// Stamp is that of the recording's file. It is zero for a stream and for an
 	// archive.
 	Stamp rootfs.Stamp
+
+	// SkipDamage sets that option for every reader that Records gives, so that
+	// they all see the same records.
+	SkipDamage bool
 
 	first, again opener    // either may be nil
 	file         io.Closer // holds the archive, if this package opened it
@@ -104,6 +109,10 @@ func fromArchive(ctx context.Context, r io.ReaderAt, size int64) (*Input, error)
 // Records reads the recording from its start. The caller closes the result.
 // Only a Rereadable input allows further calls, and those may be concurrent.
 func (in *Input) Records(o *perfdata.Options) (*perfdata.Reader, error) {
+	if in.SkipDamage {
+		skipping := *cmp.Or(o, new(perfdata.Options))
+		skipping.SkipDamage, o = true, &skipping
+	}
 	if open := in.first; open != nil {
 		in.first = nil
 		return open(o)
@@ -112,6 +121,13 @@ func (in *Input) Records(o *perfdata.Options) (*perfdata.Reader, error) {
 		return nil, errors.New("the recording is a stream, and can be read only once")
 	}
 	return in.again(o)
+}
+
+// Survives reports whether the records before err, which ended a reader from
+// Records, are to be used, with err as a warning.
+func (in *Input) Survives(err error) bool {
+	_, damage := errors.AsType[*perfdata.FormatError](err)
+	return errors.Is(err, io.ErrUnexpectedEOF) || damage && in.SkipDamage
 }
 
 // Rereadable reports whether Records may be called more than once.

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/perfsym/perfsym/internal/guard"
 )
 
 // maxLinks is how many symbolic links a path may pass through, as on Linux.
@@ -48,6 +50,7 @@ func (d Dir) Open(name string) (fs.File, error) {
 		f.Close()
 		return nil, pathError(name, err)
 	}
+	guard.Opened(f)
 	return f, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/perfsym/perfsym/internal/causes"
 	"github.com/perfsym/perfsym/internal/escape"
 )
 
@@ -30,7 +31,7 @@ type Console struct {
 	mu           sync.Mutex
 	nextProgress time.Time
 	showing      bool // a progress line is on the screen
-	warned       map[string]bool
+	warned       causes.Counter[string]
 }
 
 // New returns a console that writes to w, which is usually standard error, and
@@ -41,7 +42,6 @@ func New(program string, w io.Writer) *Console {
 		w:            w,
 		screen:       ScreenOf(w),
 		nextProgress: time.Now().Add(progressDelay),
-		warned:       make(map[string]bool),
 	}
 }
 
@@ -65,14 +65,31 @@ func (c *Console) Error(err error) {
 	c.line(c.program+": "+c.screen.Paint(Red, "error:")+" ", err.Error())
 }
 
-// Warnf writes a warning, unless it has written the same before.
+// Warnf writes a warning, unless it has written the same before. Of many with one
+// cause it writes the first few, and leaves the rest to EndWarnings.
 func (c *Console) Warnf(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
 	c.mu.Lock()
-	repeated := c.warned[text]
-	c.warned[text] = true
+	show := c.warned.Add(text, text)
 	c.mu.Unlock()
-	if !repeated && !c.Quiet {
+	if show {
+		c.warning(text)
+	}
+}
+
+// EndWarnings says how many warnings of each cause were not written.
+func (c *Console) EndWarnings() {
+	var texts []string
+	c.mu.Lock()
+	c.warned.Flush(func(example string, n int) { texts = append(texts, example+causes.More(n)) })
+	c.mu.Unlock()
+	for _, text := range texts {
+		c.warning(text)
+	}
+}
+
+func (c *Console) warning(text string) {
+	if !c.Quiet {
 		c.line(c.program+": "+c.screen.Paint(Yellow, "warning:")+" ", text)
 	}
 }

@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,7 +23,7 @@ import (
 // Write prints the header of r and, unless headerOnly is set, its records and
 // a count of each type. It returns r's error after all that can be printed.
 func Write(ctx context.Context, w io.Writer, r *perfdata.Reader, headerOnly bool) error {
-	p := &printer{Writer: bufio.NewWriterSize(w, 64<<10), counts: make(map[perfdata.Type]int)}
+	p := &printer{Writer: bufio.NewWriterSize(w, 64<<10), counts: make(map[perfdata.Type]int), shapes: make(map[reflect.Type]*shape)}
 	p.header(r.Info())
 	var err error
 	if !headerOnly {
@@ -38,6 +40,8 @@ type printer struct {
 	*bufio.Writer
 	counts map[perfdata.Type]int
 	trace  perfdata.AuxtraceKind
+	shapes map[reflect.Type]*shape
+	line   []byte
 }
 
 func (p *printer) printf(format string, args ...any) { fmt.Fprintf(p, format, args...) }
@@ -88,7 +92,7 @@ func (p *printer) header(info *perfdata.Info) {
 	}
 }
 
-func seconds(ns uint64) string { return fmt.Sprintf("%d.%09d", ns/1e9, ns%1e9) }
+func seconds(ns uint64) string { return string(appendSeconds(nil, ns)) }
 
 func (p *printer) records(ctx context.Context, r *perfdata.Reader) error {
 	p.printf("\n")
@@ -111,10 +115,11 @@ func (p *printer) records(ctx context.Context, r *perfdata.Reader) error {
 func (p *printer) record(rec perfdata.Record) {
 	h := rec.Header()
 	p.counts[h.Type]++
-	p.printf("%#x %v", h.Offset, h.Type)
+	p.line = append(append(appendHex(p.line[:0], uint64(h.Offset)), ' '), h.Type.String()...)
 	if h.Event != nil {
-		p.printf(" event=%q", h.Event.Name)
+		p.line = strconv.AppendQuote(append(p.line, " event="...), h.Event.Name)
 	}
+	_, _ = p.Write(p.line)
 	p.fields(rec)
 	switch rec := rec.(type) {
 	case *perfdata.AuxtraceInfo:

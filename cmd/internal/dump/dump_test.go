@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/perfsym/perfsym/cmd/internal/console"
 	"github.com/perfsym/perfsym/cmd/internal/dump"
+	"github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -55,10 +57,10 @@ feature:      E_MACHINE, 8 bytes
 `
 
 const records = `
-0x134 COMM event="clock\n" mode=user pid=7 tid=0 time=1.500000000 name="x\n\u202e" exec
-0x15c SAMPLE event="clock\n" mode=user pid=7 tid=0 time=1.500000000 ip=0x10 period=10 callchain=[0x10 0x20] userstack=0101010101010101010101010101010101010101010101010101010101010101...(40 bytes)
-0x1cc AUXTRACE_INFO kind=4
-0x1dc AUXTRACE cpu=2 index=0 data=9904009905000101
+0x184 COMM event="clock\n" mode=user pid=7 tid=0 time=1.500000000 name="x\n\u202e" exec
+0x1ac SAMPLE event="clock\n" mode=user pid=7 tid=0 time=1.500000000 ip=0x10 period=10 callchain=[0x10 0x20] userstack=0101010101010101010101010101010101010101010101010101010101010101...(40 bytes)
+0x21c AUXTRACE_INFO kind=4
+0x22c AUXTRACE cpu=2 index=0 data=9904009905000101
     0x000000 issue-latency 4
     0x000003 issue-latency 5
     0x000006 end
@@ -108,5 +110,22 @@ func TestWriteStopsWhenCancelled(t *testing.T) {
 	cancel()
 	if err := dump.Write(ctx, io.Discard, r, false); !errors.Is(err, context.Canceled) {
 		t.Errorf("got error %v, want %v", err, context.Canceled)
+	}
+}
+
+func BenchmarkWrite(b *testing.B) {
+	recs := make([]perfdata.Record, 10_000)
+	for i := range recs {
+		recs[i] = fixture.Sample(uint64(1e12+i), 7, 0x55d012345678, slices.Repeat([]uint64{0x7f3112345678}, 20)...)
+	}
+	data := fixture.Recording(b, fixture.Info(false), recs...)
+	for b.Loop() {
+		r, err := perfdata.NewReader(bytes.NewReader(data), nil)
+		if err == nil {
+			err = errors.Join(dump.Write(b.Context(), io.Discard, r, false), r.Close())
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
 	}
 }

@@ -3,6 +3,7 @@ package dump
 import (
 	"fmt"
 	"reflect"
+	"strconv"
 	"strings"
 )
 
@@ -18,77 +19,129 @@ var hexFields = map[string]bool{
 // maxBytes is how much of a stack or other opaque data is shown.
 const maxBytes = 32
 
-// fields prints the fields of the struct that ptr points to as " name=value",
-// but for those that were not recorded. Going by reflection keeps the dump
-// complete as the records gain fields.
-func (p *printer) fields(ptr any) { p.structFields(reflect.ValueOf(ptr).Elem(), " ") }
-
-func (p *printer) structFields(v reflect.Value, sep string) {
-	t := v.Type()
-	for i := range t.NumField() {
-		f, value := t.Field(i), v.Field(i)
-		if f.Anonymous {
-			p.structFields(value, sep)
-			continue
-		}
-		absent := value.IsZero()
-		switch {
-		case t.Name() == "RecordHeader" && (f.Name == "Type" || f.Name == "Event" || f.Name == "Offset"):
-			continue // they lead the line
-		case t.Name() == "Attr" && (f.Name == "Type" || f.Name == "Config"):
-			absent = false
-		case value.Kind() == reflect.Int && f.Name != "MachinePID" && f.Name != "VCPU":
-			absent = value.Int() == -1 // thread 0 and CPU 0 exist
-		}
-		if !f.IsExported() || absent {
-			continue
-		}
-		p.printf("%s%s", sep, strings.ToLower(f.Name))
-		sep = " "
-		switch {
-		case value.Kind() == reflect.Bool:
-		case f.Name == "Time":
-			p.printf("=%s", seconds(value.Uint()))
-		default:
-			p.printf("=")
-			p.value(value, hexFields[f.Name])
-		}
-	}
+// A shape says how to print the values of one type. Going by reflection keeps the
+// dump complete as the records gain fields, and asking it about each type only
+// once keeps it quick; see BenchmarkWrite.
+type shape struct {
+	stringer bool
+	elem     *shape  // of a slice or an array
+	fields   []field // of a struct
 }
 
-func (p *printer) value(v reflect.Value, hex bool) {
-	if s, ok := v.Interface().(fmt.Stringer); ok {
-		p.printf("%v", s)
-		return
+// A field is one that may be printed.
+type field struct {
+	*shape
+	index int
+	label string // empty for an embedded struct
+
+	always bool // it is printed even if it is zero
+	id     bool // -1 means absent, since thread 0 and CPU 0 exist
+	hex    bool
+	isTime bool
+}
+
+func (p *printer) shapeOf(t reflect.Type) *shape {
+	s := p.shapes[t]
+	if s != nil {
+		return s
 	}
-	switch v.Kind() {
-	case reflect.String:
-		p.printf("%q", v.String())
-	case reflect.Struct:
-		p.printf("{")
-		p.structFields(v, "")
-		p.printf("}")
+	s = &shape{stringer: t.Implements(reflect.TypeFor[fmt.Stringer]())}
+	p.shapes[t] = s
+	switch t.Kind() {
 	case reflect.Slice, reflect.Array:
-		if v.Type().Elem().Kind() == reflect.Uint8 {
-			p.printf("%.*x", maxBytes, v.Bytes())
-			if v.Len() > maxBytes {
-				p.printf("...(%d bytes)", v.Len())
+		s.elem = p.shapeOf(t.Elem())
+	case reflect.Struct:
+		for f := range t.Fields() {
+			leadsLine := t.Name() == "RecordHeader" && (f.Name == "Type" || f.Name == "Event" || f.Name == "Offset")
+			if !f.IsExported() || leadsLine {
+				continue
 			}
-			return
-		}
-		p.printf("[")
-		for i := range v.Len() {
-			if i > 0 {
-				p.printf(" ")
+			label := strings.ToLower(f.Name)
+			if f.Anonymous {
+				label = ""
 			}
-			p.value(v.Index(i), hex)
-		}
-		p.printf("]")
-	default:
-		if hex {
-			p.printf("%#x", v.Interface())
-		} else {
-			p.printf("%d", v.Interface())
+			s.fields = append(s.fields, field{
+				shape: p.shapeOf(f.Type), index: f.Index[0], label: label, hex: hexFields[f.Name], isTime: f.Name == "Time",
+				always: t.Name() == "Attr" && (f.Name == "Type" || f.Name == "Config"),
+				id:     f.Type.Kind() == reflect.Int && f.Name != "MachinePID" && f.Name != "VCPU",
+			})
 		}
 	}
+	return s
+}
+
+// fields prints the fields of the struct that ptr points to as " name=value",
+// but for those that were not recorded.
+func (p *printer) fields(ptr any) {
+	v := reflect.ValueOf(ptr).Elem()
+	p.line = p.shapeOf(v.Type()).appendFields(p.line[:0], v, " ")
+	_, _ = p.Write(p.line)
+}
+
+func (s *shape) appendFields(b []byte, v reflect.Value, sep string) []byte {
+	for i := range s.fields {
+		f := &s.fields[i]
+		value := v.Field(f.index)
+		if f.label == "" {
+			b = f.appendFields(b, value, sep)
+			continue
+		}
+		if f.id && value.Int() == -1 || !f.id && !f.always && value.IsZero() {
+			continue
+		}
+		b, sep = append(append(b, sep...), f.label...), " "
+		switch {
+		case value.Kind() == reflect.Bool:
+		case f.isTime:
+			b = appendSeconds(append(b, '='), value.Uint())
+		default:
+			b = f.appendValue(append(b, '='), value, f.hex)
+		}
+	}
+	return b
+}
+
+func (s *shape) appendValue(b []byte, v reflect.Value, hex bool) []byte {
+	switch {
+	case s.stringer:
+		stringer, _ := reflect.TypeAssert[fmt.Stringer](v)
+		return append(b, stringer.String()...)
+	case v.CanUint() && hex:
+		return appendHex(b, v.Uint())
+	case v.CanUint():
+		return strconv.AppendUint(b, v.Uint(), 10)
+	case v.CanInt():
+		return strconv.AppendInt(b, v.Int(), 10)
+	case v.Kind() == reflect.String:
+		return strconv.AppendQuote(b, v.String())
+	case v.Kind() == reflect.Struct:
+		return append(s.appendFields(append(b, '{'), v, ""), '}')
+	case s.elem == nil:
+		return fmt.Append(b, v)
+	case v.Type().Elem().Kind() == reflect.Uint8:
+		b = fmt.Appendf(b, "%.*x", maxBytes, v.Bytes())
+		if v.Len() > maxBytes {
+			b = fmt.Appendf(b, "...(%d bytes)", v.Len())
+		}
+		return b
+	}
+	b = append(b, '[')
+	for i := range v.Len() {
+		if i > 0 {
+			b = append(b, ' ')
+		}
+		b = s.elem.appendValue(b, v.Index(i), hex)
+	}
+	return append(b, ']')
+}
+
+func appendHex(b []byte, n uint64) []byte { return strconv.AppendUint(append(b, "0x"...), n, 16) }
+
+// appendSeconds appends a time with nine decimals.
+func appendSeconds(b []byte, ns uint64) []byte {
+	b = strconv.AppendUint(b, ns/1e9, 10)
+	point := len(b)
+	b = strconv.AppendUint(b, 1e9+ns%1e9, 10)
+	b[point] = '.' // in place of the 1 that keeps the zeros
+	return b
 }

@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ type Job struct {
 func (j *Job) Run(ctx context.Context, w io.Writer, input string) error {
 	var in *recording.Input
 	var err error
-	stream := job.OpenStream(ctx, input, j.Stdin)
+	stream := job.AwaitStream(ctx, input, j.Stdin, j.Console)
 	switch {
 	case stream != nil:
 		defer stream.Close()
@@ -45,14 +46,19 @@ func (j *Job) Run(ctx context.Context, w io.Writer, input string) error {
 	}
 	defer in.Close()
 
+	in.SkipDamage = !j.Strict
 	r, err := in.Records(&perfdata.Options{FileOrder: !j.TimeOrder})
 	if err == nil {
 		defer r.Close()
 		err = Write(ctx, w, r, j.HeaderOnly)
-		if errors.Is(err, io.ErrUnexpectedEOF) && !j.Strict {
-			j.Console.Warnf("%s: %v", job.Name(input), err)
-			return nil
+		if !j.Strict && job.Skipped(err) {
+			return job.Incomplete(job.Name(input), err)
 		}
+		if !j.Strict && errors.Is(err, io.ErrUnexpectedEOF) {
+			j.Console.Warnf("%s: %v", job.Name(input), err)
+			err = nil
+		}
+		err = cmp.Or(err, stream.Err())
 	}
 	if _, ok := errors.AsType[*perfdata.FormatError](err); ok {
 		return fmt.Errorf("%s: %w", job.Name(input), err)

@@ -1,11 +1,13 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
 	"path/filepath"
 
+	"github.com/perfsym/perfsym/internal/atomicfile"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 )
@@ -19,14 +21,16 @@ func (j *Job) Archive(ctx context.Context, output string, stdout io.Writer) erro
 	}
 	o.Progress = func(p symbolize.Progress) { j.report(0, p) }
 	input := j.Inputs[0]
-	name, remove, err := j.rereadable(ctx, input)
+	trouble := j.newTrouble(input)
+	o.Warn = trouble.warn
+	in, err := j.rereadable(ctx, input)
 	if err != nil {
 		return err
 	}
-	defer remove()
+	defer in.close()
 	switch {
 	case output != "":
-	case name != input:
+	case in.temporary:
 		output = "perf.data.zip"
 	default:
 		output = filepath.Clean(input) + ".zip"
@@ -34,12 +38,13 @@ func (j *Job) Archive(ctx context.Context, output string, stdout io.Writer) erro
 
 	var summary symbolize.Summary
 	err = Output(output, stdout, j.Files(), func(w io.Writer) (err error) {
-		if f, ok := w.(*os.File); ok && output != "-" {
+		_, open := atomicfile.Descriptor(output)
+		if f, ok := w.(*os.File); ok && output != "-" && !open {
 			if fi, err := f.Stat(); err == nil && fi.Mode().IsRegular() {
 				_ = f.Chmod(0o600) // as private as perf.data, where the file system allows
 			}
 		}
-		if summary, err = symbolize.WriteArchive(ctx, w, name, o); err != nil {
+		if summary, err = symbolize.WriteArchive(in.ctx, w, in.name, o); err != nil {
 			return (&Recording{name: Name(input)}).blame(err)
 		}
 		return nil
@@ -52,5 +57,5 @@ func (j *Job) Archive(ctx context.Context, output string, stdout io.Writer) erro
 	if output != "-" {
 		j.Console.Notef("wrote %s", output)
 	}
-	return nil
+	return cmp.Or(in.stream.Err(), trouble.skipped)
 }

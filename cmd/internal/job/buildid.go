@@ -76,7 +76,7 @@ func (j *Job) recordedIDs(ctx context.Context, index int, o symbolize.Options) (
 		lines = append(lines, []string{f.BuildID.String(), f.Path, f.Found, f.Debug, f.Verdict.String(), f.Evidence})
 	}
 	if err == io.EOF {
-		err = nil
+		err = r.flaw()
 	}
 	return lines, err
 }

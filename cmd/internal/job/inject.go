@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/internal/tempfile"
 	"github.com/perfsym/perfsym/symbolize/inject"
 )
 
@@ -19,51 +20,62 @@ func (j *Job) Inject(ctx context.Context, w io.Writer, o inject.Options) error {
 	if err != nil {
 		return err
 	}
-	var damaged bool
-	o.Root, o.JITDirs = so.Root, so.JITDirs
-	o.Warn = func(w symbolize.Warning) {
-		damaged = damaged || w.Kind == symbolize.WarnDamage
-		j.Console.Warnf("%s", w)
-	}
 	input := j.Inputs[0]
-	name, remove, err := j.rereadable(ctx, input)
+	trouble := j.newTrouble(input)
+	o.Root, o.JITDirs, o.Warn = so.Root, so.JITDirs, trouble.warn
+	in, err := j.rereadable(ctx, input)
 	if err != nil {
 		return err
 	}
-	defer remove()
+	defer in.close()
 
-	res, err := inject.JIT(ctx, w, name, &o)
-	if err == nil && damaged && j.Strict {
-		err = errDamaged
-	}
+	res, err := inject.JIT(in.ctx, w, in.name, &o)
+	err = cmp.Or(err, trouble.refusal())
 	if _, named := errors.AsType[*fs.PathError](err); named {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", Name(input), err)
 	}
 	j.Console.Notef("wrote %d functions to %d files; added %d maps and dropped %d", res.Functions, res.Files, res.Added, res.Dropped)
-	return nil
+	return cmp.Or(in.stream.Err(), trouble.skipped)
 }
 
-// rereadable returns the name of a file with the contents of an input, which
-// is a temporary copy if the input can be read only once.
-func (j *Job) rereadable(ctx context.Context, input string) (name string, remove func(), err error) {
-	src := j.Stdin
-	if stream := OpenStream(ctx, input, j.Stdin); stream != nil {
-		defer stream.Close()
-		src = stream
+// A savedInput is an input in a file.
+type savedInput struct {
+	ctx       context.Context // for the work on it
+	name      string
+	stream    *Stream // nil unless it came through a pipe
+	temporary bool
+}
+
+// rereadable returns a file with the contents of an input, which is a temporary
+// copy if the input can be read only once.
+func (j *Job) rereadable(ctx context.Context, input string) (*savedInput, error) {
+	in, src := &savedInput{ctx: ctx, name: input, stream: AwaitStream(ctx, input, j.Stdin, j.Console)}, j.Stdin
+	if in.stream != nil {
+		in.ctx, src = in.stream.Context(), in.stream
 	} else if input != "-" {
-		return input, func() {}, nil
+		return in, nil
 	}
 	f, err := os.CreateTemp("", "perfsym-*.data")
 	if err != nil {
-		return "", nil, err
+		in.close()
+		return nil, tempfile.Blame(err)
 	}
-	remove = func() { os.Remove(f.Name()) }
-	_, err = io.Copy(f, src)
+	in.name, in.temporary = f.Name(), true
+	_, err = io.Copy(tempfile.Writer(f), src)
 	if err = errors.Join(err, f.Close()); err != nil {
-		remove()
-		return "", nil, err
+		in.close()
+		return nil, err
 	}
-	return f.Name(), remove, nil
+	return in, nil
+}
+
+func (in *savedInput) close() {
+	if in.stream != nil {
+		in.stream.Close()
+	}
+	if in.temporary {
+		os.Remove(in.name)
+	}
 }

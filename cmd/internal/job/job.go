@@ -45,7 +45,8 @@ func (j *Job) Files() []string {
 // Run calls use with the filtered samples of all inputs, then writes a summary.
 //
 // Of several inputs, one that fails is reported by name and keeps the samples
-// it gave. Run then returns an error after use has had all the others.
+// it gave. Run then returns an error after use has had all the others. So it does
+// if damaged records were skipped, or if a pipe was given up on.
 func (j *Job) Run(ctx context.Context, use func(symbolize.Source) error) error {
 	if len(j.Inputs) == 1 {
 		return j.RunOne(ctx, func(r *Recording) error { return use(r.samples) })
@@ -89,6 +90,7 @@ func (j *Job) RunOne(ctx context.Context, use func(*Recording) error) error {
 	j.Console.EndProgress()
 	if err == nil {
 		j.summarize([]result{r.result()})
+		err = r.flaw()
 	}
 	return err
 }

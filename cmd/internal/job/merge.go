@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -38,6 +39,7 @@ type merger struct {
 
 	results []result // by input; zero until it has ended
 	failed  int
+	useless int // those of them that gave no result
 }
 
 // A lane carries one recording's samples.
@@ -97,7 +99,7 @@ func (m *merger) fill(l *lane, want batch.Details) error {
 	m.send(l, joined)
 	l.result = r.result()
 	if err == io.EOF {
-		return nil
+		return r.flaw()
 	}
 	return err
 }
@@ -148,7 +150,7 @@ func (m *merger) Read(b *batch.Batch, n int) error {
 		}
 	}
 	if len(m.lanes) == 0 {
-		if m.failed == len(m.results) {
+		if m.useless == len(m.results) {
 			return fmt.Errorf("all %d recordings failed", m.failed)
 		}
 		return io.EOF
@@ -176,6 +178,9 @@ func (m *merger) Read(b *batch.Batch, n int) error {
 		m.results[l.input] = l.result
 		if l.err != nil {
 			m.failed++
+			if _, ok := errors.AsType[Partial](l.err); !ok {
+				m.useless++
+			}
 			m.job.Console.Error(l.err)
 		}
 		m.startNext(l.number, b.Want)

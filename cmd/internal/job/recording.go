@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,13 +25,10 @@ type Recording struct {
 	filtered batch.Source
 	samples  symbolize.Source // the rows of Read, one by one
 	stream   *Stream          // nil unless the input is a pipe
-	strict   bool
-	damaged  bool
+	trouble  *trouble
 	events   events.Table
 	counts   []int64 // of samples, by event
 }
-
-var errDamaged = errors.New("the recording or a file that goes with it is damaged, and --strict is set")
 
 // A result is what remains of a closed Recording.
 type result struct {
@@ -50,20 +48,14 @@ func Name(input string) string {
 
 func (j *Job) open(ctx context.Context, index int, o symbolize.Options) (*Recording, error) {
 	input := j.Inputs[index]
-	r := &Recording{name: Name(input), strict: j.Strict}
-	o.Warn = func(w symbolize.Warning) {
-		r.damaged = r.damaged || w.Kind == symbolize.WarnDamage
-		if w.Path == "" && len(j.Inputs) > 1 {
-			w.Path = r.name
-		}
-		j.Console.Warnf("%s", w)
-	}
+	r := &Recording{name: Name(input), trouble: j.newTrouble(input)}
+	o.Warn = r.trouble.warn
 	if !j.NoProgress {
 		o.Progress = func(p symbolize.Progress) { j.report(index, p) }
 	}
 
 	var err error
-	r.stream = OpenStream(ctx, input, j.Stdin)
+	r.stream = AwaitStream(ctx, input, j.Stdin, j.Console)
 	switch {
 	case r.stream != nil:
 		r.Reader, err = symbolize.NewReader(r.stream.Context(), r.stream, &o)
@@ -100,8 +92,8 @@ func (r *Recording) Read(b *batch.Batch, n int) error {
 		}
 		r.counts[event]++
 	}
-	if err == io.EOF && r.strict && r.damaged {
-		err = errDamaged
+	if err == io.EOF {
+		err = cmp.Or(r.trouble.refusal(), err)
 	}
 	if err == nil || err == io.EOF {
 		return err
@@ -116,6 +108,9 @@ func (r *Recording) blame(err error) error {
 	}
 	return fmt.Errorf("%s: %w", r.name, err)
 }
+
+// flaw returns what is lacking from a result that has all the samples of r.
+func (r *Recording) flaw() error { return cmp.Or(r.stream.Err(), r.trouble.skipped) }
 
 func (r *Recording) result() result {
 	return result{r.Info(), r.Reader.Summary(), r.events.First, r.counts}

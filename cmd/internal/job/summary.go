@@ -43,6 +43,7 @@ func (j *Job) summarize(results []result) {
 	}
 
 	c := j.Console
+	c.EndWarnings()
 	if order := table.Order(&info); j.OneEvent && len(order) > 1 {
 		var others []string
 		for _, n := range order[1:] {
@@ -96,13 +97,20 @@ func addSummary(a, b symbolize.Summary) symbolize.Summary {
 	type cause struct {
 		path   string
 		reason symbolize.Reason
+		advice string // only of unmapped addresses, which have several causes
+	}
+	causeOf := func(g symbolize.Gap) cause {
+		if g.Path == "" {
+			return cause{reason: g.Reason, advice: g.Advice}
+		}
+		return cause{path: g.Path, reason: g.Reason}
 	}
 	index := make(map[cause]int)
 	for i, g := range a.Gaps {
-		index[cause{g.Path, g.Reason}] = i
+		index[causeOf(g)] = i
 	}
 	for _, g := range b.Gaps {
-		if i, ok := index[cause{g.Path, g.Reason}]; ok {
+		if i, ok := index[causeOf(g)]; ok {
 			a.Gaps[i].Frames += g.Frames
 		} else {
 			a.Gaps = append(a.Gaps, g)

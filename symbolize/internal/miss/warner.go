@@ -1,6 +1,12 @@
 package miss
 
-import "sync"
+import (
+	"fmt"
+	"hash/maphash"
+	"sync"
+
+	"github.com/perfsym/perfsym/internal/causes"
+)
 
 // A Kind is a symbolize.WarningKind, whose constants say what each means.
 type Kind int
@@ -33,11 +39,11 @@ const maxRemembered = 1 << 12
 func Once(warn Warn) Warn {
 	type cause struct{ path, text string }
 	var mu sync.Mutex
-	seen := make(map[cause]bool)
+	seed, seen := maphash.MakeSeed(), make(map[uint64]bool)
 	return func(kind Kind, path string, err error) {
 		mu.Lock()
 		defer mu.Unlock()
-		c := cause{path, err.Error()}
+		c := maphash.Comparable(seed, cause{path, err.Error()})
 		if seen[c] {
 			return
 		}
@@ -47,4 +53,29 @@ func Once(warn Warn) Warn {
 		seen[c] = true
 		warn(kind, path, err)
 	}
+}
+
+// Counted is like [Once], but passes on only the first few warnings of a cause.
+// The function count passes on one more for each cause that had others, with
+// their number.
+func Counted(warn Warn) (_ Warn, count func()) {
+	type warning struct {
+		kind Kind
+		path string
+		err  error
+	}
+	var mu sync.Mutex
+	var counter causes.Counter[warning]
+	count = func() {
+		mu.Lock()
+		defer mu.Unlock()
+		counter.Flush(func(w warning, n int) { warn(w.kind, w.path, fmt.Errorf("%w%s", w.err, causes.More(n))) })
+	}
+	return func(kind Kind, path string, err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if counter.Add(warning{kind, path, err}, path+": "+err.Error()) {
+			warn(kind, path, err)
+		}
+	}, count
 }

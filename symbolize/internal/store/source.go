@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/perfsym/perfsym/internal/guard"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/symbolize/internal/filepool"
 )
@@ -28,6 +29,7 @@ func (s *Store) open(ctx context.Context, p Place) (Source, error) {
 	if err != nil {
 		return Source{}, err
 	}
+	guard.Opened(f)
 	open := p.Open
 	reopen := func() (rootfs.File, error) { return open(s.life) }
 	// A Finder is not asked again.

@@ -12,7 +12,8 @@ import (
 // The kernel can put off walking a user stack until the thread leaves the
 // kernel. The sample's chain then ends in a cookie, a number for that visit to
 // the kernel, and a later record with the same number has the frames.
-// To keep time order, every record behind such a sample waits with it.
+// To keep time order, every record behind such a sample waits with it. A sample
+// may also fall between that record and the end of the visit.
 type deferredSource struct {
 	src  Source
 	live bool
@@ -21,6 +22,7 @@ type deferredSource struct {
 	size    int                  // of the queue, roughly, in bytes
 	latest  uint64               // the time of the newest record in it
 	waiting map[int]*deferredRun // by TID
+	ended   map[int]*deferredRun // by TID, the latest whose chain has come
 	err     error                // what follows the queue
 }
 
@@ -45,6 +47,8 @@ const (
 	// maxLiveWait is how long a sample of a live stream waits, in nanoseconds
 	// of the recording's time.
 	maxLiveWait = 1e9
+	// maxEnded bounds the threads whose latest chain is kept.
+	maxEnded = 1 << 12
 )
 
 // IsDeferred reports whether the call chain of s ends in a cookie in place
@@ -54,11 +58,8 @@ func IsDeferred(s *perfdata.Sample) bool {
 	return n >= 2 && s.Callchain[n-2] == perfdata.ContextUserDeferred
 }
 
-// newDeferredSource returns the stage that yields first, and then the rest of src.
-func newDeferredSource(first *perfdata.Sample, src Source, live bool) *deferredSource {
-	d := &deferredSource{src: src, live: live, waiting: make(map[int]*deferredRun)}
-	d.hold(first)
-	return d
+func newDeferredSource(src Source, live bool) *deferredSource {
+	return &deferredSource{src: src, live: live, waiting: make(map[int]*deferredRun), ended: make(map[int]*deferredRun)}
 }
 
 // Next returns the next record. A sample whose chain never came keeps its cookie.
@@ -69,6 +70,7 @@ func (d *deferredSource) Next() (perfdata.Record, error) {
 		}
 		rec, err := d.src.Next()
 		if s, ok := rec.(*perfdata.Sample); !ok || !IsDeferred(s) {
+			d.settle(rec)
 			return rec, err
 		}
 		d.hold(rec)
@@ -103,32 +105,55 @@ func (d *deferredSource) mustWait(head heldRecord) bool {
 		d.size < maxDeferredBytes && (!d.live || d.latest-h.Time < maxLiveWait)
 }
 
-// hold queues rec, and ends the waits that it settles.
-func (d *deferredSource) hold(rec perfdata.Record) {
-	held := heldRecord{size: records.Size(rec)}
+// settle ends the wait that rec settles, if any.
+func (d *deferredSource) settle(rec perfdata.Record) {
 	switch rec := rec.(type) {
 	case *perfdata.CallchainDeferred:
-		if run := d.waiting[rec.TID]; run != nil && run.cookie == rec.Cookie {
-			run.chain = slices.Concat([]uint64{perfdata.ContextUser}, rec.Callchain)
+		run := &deferredRun{cookie: rec.Cookie}
+		if w := d.waiting[rec.TID]; w != nil && w.cookie == rec.Cookie {
+			run = w
 			delete(d.waiting, rec.TID)
-			d.queue[len(d.queue)-1].size += 8 * len(run.chain)
-			d.size += 8 * len(run.chain)
+			d.queue[len(d.queue)-1].size += 8 * len(rec.Callchain)
+			d.size += 8 * len(rec.Callchain)
 		}
-		return
+		run.chain, run.last = slices.Concat([]uint64{perfdata.ContextUser}, rec.Callchain), nil
+		if len(d.ended) == maxEnded {
+			clear(d.ended)
+		}
+		d.ended[rec.TID] = run
 	case *perfdata.Exit:
 		delete(d.waiting, rec.TID)
+		delete(d.ended, rec.TID)
 	}
+}
+
+// hold queues rec, and ends the waits that it settles.
+func (d *deferredSource) hold(rec perfdata.Record) {
+	d.settle(rec)
+	if _, ok := rec.(*perfdata.CallchainDeferred); ok {
+		return
+	}
+	held := heldRecord{size: records.Size(rec)}
 	held.Record = perfdata.Clone(rec)
 	if s, ok := held.Record.(*perfdata.Sample); ok && IsDeferred(s) {
-		// Another cookie means that the thread has left the kernel since, so
-		// the record for the old one was lost.
-		cookie := s.Callchain[len(s.Callchain)-1]
-		held.run = d.waiting[s.TID]
-		if held.run == nil || held.run.cookie != cookie {
-			held.run = &deferredRun{cookie: cookie}
-		}
-		held.run.last, d.waiting[s.TID] = s, held.run
+		held.run = d.runOf(s)
 	}
 	d.queue, d.size = append(d.queue, held), d.size+held.size
 	d.latest = max(d.latest, rec.Header().Time)
+}
+
+// runOf returns the visit to the kernel in which s fell.
+func (d *deferredSource) runOf(s *perfdata.Sample) *deferredRun {
+	cookie := s.Callchain[len(s.Callchain)-1]
+	if run := d.ended[s.TID]; run != nil && run.cookie == cookie {
+		return run
+	}
+	// Another cookie means that the thread has left the kernel since, so the
+	// record for the old one was lost.
+	run := d.waiting[s.TID]
+	if run == nil || run.cookie != cookie {
+		run = &deferredRun{cookie: cookie}
+	}
+	run.last, d.waiting[s.TID] = s, run
+	return run
 }

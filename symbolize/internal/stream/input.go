@@ -40,6 +40,10 @@ func (in *input) Next() (perfdata.Record, error) {
 			err = in.spe.start(rec)
 			in.spe.err = err
 		}
+	case *perfdata.Unknown:
+		if rec.Type == perfdata.TypeStatConfig {
+			in.Warn(miss.WarnFile, "", errStat)
+		}
 	case *perfdata.Auxtrace:
 		name := cmp.Or(traceNames[in.kind], "hardware")
 		in.Warn(miss.WarnTrace, "", fmt.Errorf("the %s trace is not decoded; perf inject --itrace can turn it into samples", name))

@@ -34,12 +34,13 @@ type Config struct {
 // Records is the [Source] of a recording. It serves one goroutine.
 type Records struct {
 	input    input
-	deferred *deferredSource // nil until a sample needs it
+	deferred *deferredSource // nil until a record needs it
 	lost     losses
 }
 
 // New returns the records of data. The context covers their life.
 func New(ctx context.Context, data *perfdata.Reader, c Config) *Records {
+	warnUnread(data.Info(), c.Warn)
 	return &Records{input: input{Config: c, ctx: ctx, data: data, maxHeld: maxHeldBytes, store: traceStore{room: maxTraceBytes}}}
 }
 
@@ -54,8 +55,13 @@ func (r *Records) Next() (rec perfdata.Record, err error) {
 	switch s, ok := rec.(*perfdata.Sample); {
 	case !ok:
 		r.lost.add(rec)
+		if _, ok := rec.(*perfdata.CallchainDeferred); ok && r.deferred == nil && r.input.Callers {
+			r.deferred = newDeferredSource(&r.input, r.input.Live)
+			r.deferred.settle(rec)
+		}
 	case r.deferred == nil && r.input.Callers && IsDeferred(s):
-		r.deferred = newDeferredSource(s, &r.input, r.input.Live)
+		r.deferred = newDeferredSource(&r.input, r.input.Live)
+		r.deferred.hold(s)
 		return r.deferred.Next()
 	}
 	return rec, err

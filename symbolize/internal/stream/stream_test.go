@@ -93,6 +93,21 @@ func userChain(time uint64, tid int, cookie uint64, chain ...uint64) *perfdata.C
 	return &perfdata.CallchainDeferred{RecordHeader: perfdata.RecordHeader{PID: tid, TID: tid, Time: time}, Cookie: cookie, Callchain: chain}
 }
 
+func TestDeferredChainBeforeItsSample(t *testing.T) {
+	checkOrder(t, fixture.Info(true), []perfdata.Record{
+		userChain(1, 7, 1, 10), // the sample that asked for it is lost
+		inKernel(2, 7, 1),
+		inKernel(3, 7, 2),
+		userChain(4, 7, 2, 20),
+		inKernel(5, 7, 2),
+		inKernel(6, 8, 2), // another thread
+		inKernel(7, 7, 3), // another visit
+		userChain(8, 9, 1, 90),
+		fixture.Exit(9, 9),
+		inKernel(10, 9, 1), // a new thread with the same ID
+	}, "sample 2 [10]", "sample 3 [20]", "sample 5 [20]", "sample 6 cut", "sample 7 cut", "sample 10 cut")
+}
+
 func TestDeferredChainsJoinTheirSamples(t *testing.T) {
 	checkOrder(t, fixture.Info(true), []perfdata.Record{
 		fixture.Sample(1, 7, 0x1000),
