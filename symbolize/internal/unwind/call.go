@@ -46,8 +46,10 @@ func CallBefore(f *object.File, vaddr uint64) Call {
 		if f.ByteOrder() != le {
 			return MaybeCall
 		}
-		// The address may have lost its Thumb bit on the way.
-		call = half&0xff87 == 0x4780 || word&0xc000f800 == 0xc000f000 || !thumb && isARMCall(le.Uint32(b[:]), word) // blx Rm; bl, blx
+		call = isARMCall(le.Uint32(b[:]), word)
+		if thumb {
+			call = half&0xff87 == 0x4780 || word&0xc000f800 == 0xc000f000 // blx Rm; bl, blx
+		}
 	case elf.EM_PPC64, elf.EM_PPC:
 		inst := f.ByteOrder().Uint32(b[4:])
 		call = inst&1 != 0 && (inst>>26 == 16 || inst>>26 == 18 || inst>>26 == 19) // a branch that links
