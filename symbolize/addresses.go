@@ -48,7 +48,7 @@ func (s *Symbolizer) Mapped(ctx context.Context, frames []Frame) error {
 		case m == nil || m.DSO == nil || addr-m.Start >= m.Size:
 			return m, store.Unnamed(miss.Unmapped)
 		case inProcess(m.DSO):
-			return m, files.NameOffset(ctx, files.Bind(ctx, -1, m), maps.Span{Map: m}.Offset(addr))
+			return m, files.NameMapped(ctx, -1, maps.Span{Map: m}, addr)
 		case isNative(m):
 			return m, store.Unnamed(miss.NoKernel)
 		default:

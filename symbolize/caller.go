@@ -42,12 +42,12 @@ func (t *frameTable) nameCaller(ctx context.Context, at moment, p callers.PC, sp
 	case s.file != nil && (s.file.IsVariable(s.vaddr) || s.entry.Symbol == nil && s.file.IsVariable(s.vaddr-1)):
 		return p, notCaller
 	case s.entry.Symbol == nil:
-		if s.call == unwind.MaybeCall || w == callers.Unwound || t.madeUp(ctx, &s, s.before) {
+		if s.call == unwind.MaybeCall || w == callers.Known || t.madeUp(ctx, &s, s.before) {
 			return p, s.before
 		}
-	case s.call == unwind.MaybeCall && s.before.Symbol != nil && (w == callers.NoReturn || w == callers.Unwound || isPadding(s.entry.Symbol.Name)):
+	case s.call == unwind.MaybeCall && s.before.Symbol != nil && (w == callers.NoReturn || w == callers.Known || isPadding(s.entry.Symbol.Name)):
 		return p, s.before
-	case w == callers.Thunk || w == callers.Unwound || t.madeUp(ctx, &s, s.entry):
+	case w == callers.Thunk || w == callers.Known || t.madeUp(ctx, &s, s.entry):
 		p.Caller = false
 		return p, s.entry
 	}

@@ -344,7 +344,7 @@ func TestFiles(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []symbolize.File{
-		{Path: "[kernel.kallsyms]", BuildID: idOf("k"), Found: list},
+		{Path: "[kernel.kallsyms]", BuildID: idOf("k"), Found: list, Verdict: symbolize.Proved, Evidence: "its kernel has the recorded size"},
 		{Path: "/cold.so", BuildID: cold.id, Found: filepath.Join(dir, "usr/lib/debug", idPath(cold.id)), Verdict: symbolize.Proved, Evidence: "it has the build ID that the header lists"},
 		{Path: "/gone.so", BuildID: idOf("g"), Reason: symbolize.NoFile},
 		{Path: "/hot.so", BuildID: hot.id, Found: filepath.Join(dir, "hot.so"), Verdict: symbolize.Unchecked, Evidence: "the recording has no build ID for it, and it was given as the right one"},

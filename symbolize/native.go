@@ -32,8 +32,9 @@ func (n native) name(ctx context.Context, pid int, addr uint64, span maps.Span) 
 // linkAddr returns the file behind an address of the process pid, or nil, and the
 // address as that file counts it.
 func (n native) linkAddr(ctx context.Context, pid int, addr uint64, span maps.Span) (*store.Binary, uint64) {
-	if b := n.binary(ctx, pid, span.Map); b != nil {
-		if vaddr, why := locate.LinkAddr(b, span, addr); why.Reason == 0 {
+	bind := n.files.Bind(ctx, pid, span.Map)
+	if b := n.files.Binary(ctx, bind); b != nil {
+		if vaddr, why := bind.LinkAddr(b, span, addr); why.Reason == 0 {
 			return b, vaddr
 		}
 	}

@@ -27,7 +27,8 @@ and answers each line at once.`,
 	f.BoolVarP(&o.Addresses, "addresses", "a", false, "print each address before its answer")
 	f.BoolVarP(&o.Functions, "functions", "f", false, "print function names")
 	f.BoolVarP(&o.Inlines, "inlines", "i", false, "also print the calls that the code was inlined into")
-	f.BoolVarP(&o.Demangle, "demangle", "C", false, "demangle C++ and Rust names")
+	f.VarPF(&o.Demangle, "demangle", "C", "demangle C++ and Rust names; =gnu-v3 or =rust takes one kind").NoOptDefVal = "true"
+	f.StringVarP(&o.Section, "section", "j", "", "take addresses as offsets in the section `NAME`")
 	f.BoolVarP(&o.Basenames, "basenames", "s", false, "leave directories out of file names")
 	f.BoolVarP(&o.Pretty, "pretty-print", "p", false, "print each position on one line")
 	debugFileFlags(cmd, &symbols)

@@ -51,11 +51,13 @@ It decodes x86-64 and arm64. JIT code needs a jitdump, and the kernel a vmlinux.
 		return inputs(cmd, nil)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		style := listing.Options{Screen: out.screen(), NoInline: j.Symbols.NoInline, Sources: rootfs.Host}
-		if *noSource {
-			style.Sources = nil
-		} else if j.Symbols.Symfs != "" {
-			style.Sources = rootfs.Dir(j.Symbols.Symfs)
+		style := listing.Options{Screen: out.screen(), NoInline: j.Symbols.NoInline}
+		switch {
+		case *noSource || *asJSON:
+		case j.Symbols.Symfs != "":
+			o.Sources = rootfs.Dir(j.Symbols.Symfs)
+		default:
+			o.Sources = rootfs.Host
 		}
 		write := listing.Text
 		if *asJSON {

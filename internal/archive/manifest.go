@@ -8,6 +8,7 @@ package archive
 import (
 	"io/fs"
 	"strings"
+	"time"
 )
 
 // Names of entries.
@@ -29,8 +30,11 @@ type Manifest struct {
 	Kallsyms *Kallsyms `json:"kallsyms,omitempty"`
 	// Inodes gives the inode numbers of the entries below root/. They tell
 	// apart the jitdumps of containers.
-	Inodes    map[string]uint64 `json:"inodes,omitempty"`
-	Revisions []Revision        `json:"revisions,omitempty"`
+	Inodes map[string]uint64 `json:"inodes,omitempty"`
+	// Modified gives the mtimes of the binaries, which tell whether a source file
+	// has changed since one was built.
+	Modified  map[string]time.Time `json:"modified,omitempty"`
+	Revisions []Revision           `json:"revisions,omitempty"`
 }
 
 // Recorded identifies a file of the recording, as a maps.DSO does.

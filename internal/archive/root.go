@@ -2,11 +2,13 @@ package archive
 
 import (
 	"archive/zip"
+	"cmp"
 	"io"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Root returns the part of the profiled machine's files that the archive has
@@ -53,12 +55,16 @@ func (f *file) Close() error               { return nil }
 
 type fileInfo struct {
 	fs.FileInfo
-	inode uint64
+	inode    uint64
+	modified time.Time // zero if the manifest has none
 }
 
 func (r *Reader) info(z *zip.File) fs.FileInfo {
-	return fileInfo{z.FileInfo(), r.Manifest.Inodes[z.Name]}
+	return fileInfo{z.FileInfo(), r.Manifest.Inodes[z.Name], r.Manifest.Modified[z.Name]}
 }
+
+// ModTime returns the time that the file had on the profiled machine, if that is known.
+func (fi fileInfo) ModTime() time.Time { return cmp.Or(fi.modified, fi.FileInfo.ModTime()) }
 
 // Inode returns the number that the file had on the profiled machine, or 0.
 func (fi fileInfo) Inode() uint64 { return fi.inode }

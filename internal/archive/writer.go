@@ -108,6 +108,18 @@ func (w *Writer) AddFile(name string, r io.Reader) (entry string, err error) {
 	return entry, w.add(entry, r)
 }
 
+// SetModified notes when the file of an entry was last written, unless that is unknown.
+func (w *Writer) SetModified(entry string, t time.Time) {
+	const maxYear = 9999 // of JSON
+	if !t.After(epoch) || t.Year() >= maxYear {
+		return
+	}
+	if w.Manifest.Modified == nil {
+		w.Manifest.Modified = make(map[string]time.Time)
+	}
+	w.Manifest.Modified[entry] = t.UTC()
+}
+
 var unusual = regexp.MustCompile(`[^\w.+-]`)
 
 // AddToRoot adds a file that [Reader.Root] is to have under the given name,

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -42,6 +43,10 @@ type Func struct {
 	// code cannot be shown, it holds only the sampled addresses.
 	Insts []Inst
 	Err   error
+
+	// Sources has the text of the source files that Insts name, by path, if
+	// [Options.Sources] is set. It lacks those that [symbolize.Code.Source] does not give.
+	Sources map[string][]byte
 }
 
 // An Inst is a machine instruction.
@@ -67,6 +72,8 @@ type Options struct {
 	// Source, if set, is a filter around the Reader, from which to take the
 	// samples. It must not read ahead.
 	Source symbolize.Source
+	// Sources, if set, is the tree from which to read source files.
+	Sources fs.FS
 }
 
 // ErrNoSamples is the cause when no sample fell in the function asked for.
@@ -114,10 +121,13 @@ func Funcs(r *symbolize.Reader, o *Options) ([]*Func, error) {
 	if o.Top > 0 {
 		chosen = chosen[:min(len(chosen), o.Top)]
 	}
-	funcs := make([]*Func, len(chosen))
+	funcs, sources := make([]*Func, len(chosen)), sources{o.Sources, make(map[string][]byte)}
 	for i, c := range chosen {
 		f := &Func{Symbol: c.symbol, DSO: c.dso, Event: t.event, Samples: c.samples, Share: float64(c.samples) / float64(t.samples)}
 		f.Insts, f.Err = c.instructions()
+		if o.Sources != nil && c.code != nil {
+			f.Sources = sources.of(c.code, f.Insts)
+		}
 		funcs[i] = f
 	}
 	return funcs, nil

@@ -5,10 +5,8 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"debug/elf"
 	"errors"
 	"io"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -22,7 +20,8 @@ type Options struct {
 	Addresses bool   // -a
 	Functions bool   // -f
 	Inlines   bool   // -i
-	Demangle  bool   // -C
+	Demangle  Style  // -C
+	Section   string // -j
 	Basenames bool   // -s
 	Pretty    bool   // -p
 }
@@ -37,15 +36,19 @@ func Run(ctx context.Context, w io.Writer, stdin io.Reader, addrs []string, o Op
 	if err := s.File(ctx, o.Exe, nil); err != nil {
 		return err
 	}
-	p := newPrinter(o, is32Bit(o.Exe))
+	l, err := readLayout(o.Exe, o.Section)
+	if err != nil {
+		return err
+	}
+	p := newPrinter(o, l.narrow)
 	out := bufio.NewWriterSize(w, 64<<10)
 	answer := func(addrs []uint64) error {
-		frames, err := resolve(ctx, s, o.Exe, addrs)
+		frames, err := resolve(ctx, s, o.Exe, l.place(addrs))
 		if err != nil {
 			return err
 		}
-		for _, f := range frames {
-			if _, err := out.Write(p.append(out.AvailableBuffer(), f)); err != nil {
+		for i, f := range frames {
+			if _, err := out.Write(p.append(out.AvailableBuffer(), addrs[i], f)); err != nil {
 				return err
 			}
 		}
@@ -128,15 +131,4 @@ func resolve(ctx context.Context, s *symbolize.Symbolizer, exe string, addrs []u
 	}
 	wg.Wait()
 	return frames, cmp.Or(errs...)
-}
-
-func is32Bit(name string) bool {
-	f, err := os.Open(name)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	var ident [elf.EI_CLASS + 1]byte
-	_, err = io.ReadFull(f, ident[:])
-	return err == nil && string(ident[:]) == elf.ELFMAG+string(byte(elf.ELFCLASS32))
 }

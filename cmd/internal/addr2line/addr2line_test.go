@@ -3,6 +3,7 @@ package addr2line_test
 import (
 	"bufio"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -61,7 +62,10 @@ func TestAgreesWithGNU(t *testing.T) {
 		addrs = append(addrs, "0", "ffffffffffffffff", ",", strings.ToUpper(addrs[0]), addrs[1][2:])
 		for _, letters := range []string{"", "a", "f", "i", "fi", "afiC", "sfp", "afiCsp", "ip"} {
 			has := func(letter string) bool { return strings.Contains(letters, letter) }
-			o := addr2line.Options{Exe: exe, Addresses: has("a"), Functions: has("f"), Inlines: has("i"), Demangle: has("C"), Basenames: has("s"), Pretty: has("p")}
+			o := addr2line.Options{Exe: exe, Addresses: has("a"), Functions: has("f"), Inlines: has("i"), Basenames: has("s"), Pretty: has("p")}
+			if has("C") {
+				o.Demangle = addr2line.Auto
+			}
 			want := discriminator.ReplaceAllString(testenv.Run(t, "", gnu, append([]string{"-" + letters + "e", exe}, addrs...)...), "")
 			if flags[0] == "-g0" { // GNU guesses a file from the order of the symbols
 				want = strings.ReplaceAll(want, "prog.cc:?", "??:?")
@@ -114,5 +118,26 @@ func TestCoProcess(t *testing.T) {
 		if line, err := out.ReadString('\n'); !strings.HasPrefix(line, "prog.cc:") {
 			t.Fatalf("after %q: %q, %v", text, line, err)
 		}
+	}
+}
+
+func TestStylesAndSectionsAgreeWithGNU(t *testing.T) {
+	gnu := testenv.Tool(t, "addr2line")
+	exe, _ := build(t, "-g")
+	offsets := []string{"0", "7", "18", "1000"}
+	for _, style := range []string{"none", "auto", "gnu-v3", "rust"} {
+		o := addr2line.Options{Exe: exe, Addresses: true, Functions: true, Section: ".text"}
+		var got strings.Builder
+		if err := errors.Join(o.Demangle.Set(style), addr2line.Run(t.Context(), &got, nil, offsets, o, symbolize.Options{})); err != nil {
+			t.Fatal(err)
+		}
+		want := testenv.Run(t, "", gnu, append([]string{"-afe", exe, "-j", ".text", "--demangle=" + style}, offsets...)...)
+		if diff := cmp.Diff(discriminator.ReplaceAllString(want, ""), got.String()); diff != "" {
+			t.Errorf("%s (-GNU +got):\n%s", style, diff)
+		}
+	}
+	err := addr2line.Run(t.Context(), io.Discard, nil, offsets, addr2line.Options{Exe: exe, Section: ".none"}, symbolize.Options{})
+	if err == nil || !strings.Contains(err.Error(), "no section .none") {
+		t.Errorf("with a missing section: %v", err)
 	}
 }

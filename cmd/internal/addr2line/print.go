@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/internal/escape"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/objfile"
@@ -42,8 +41,8 @@ func (p *printer) parse(line []byte) uint64 {
 	return addr & p.mask
 }
 
-// append appends the answer for f.
-func (p *printer) append(b []byte, f *symbolize.Frame) []byte {
+// append appends the answer to the query addr, which has led to f.
+func (p *printer) append(b []byte, addr uint64, f *symbolize.Frame) []byte {
 	separator := func(pretty string) string {
 		if p.Pretty {
 			return pretty
@@ -54,7 +53,7 @@ func (p *printer) append(b []byte, f *symbolize.Frame) []byte {
 		b = append(b, "0x"...)
 		start := len(b)
 		b = append(b, "0000000000000000"[:p.digits]...)
-		for i, addr := len(b)-1, f.Addr; i >= start; i, addr = i-1, addr>>4 {
+		for i := len(b) - 1; i >= start; i, addr = i-1, addr>>4 {
 			b[i] = "0123456789abcdef"[addr&0xf]
 		}
 		b = append(b, separator(": ")...)
@@ -96,7 +95,7 @@ func (p *printer) append(b []byte, f *symbolize.Frame) []byte {
 const maxNames = 1 << 16
 
 func (p *printer) function(mangled string) string {
-	if !p.Demangle || !strings.HasPrefix(mangled, "_Z") && !strings.HasPrefix(mangled, "_R") {
+	if p.Demangle == None || !strings.HasPrefix(mangled, "_Z") && !strings.HasPrefix(mangled, "_R") {
 		return cmp.Or(mangled, "??")
 	}
 	name, ok := p.names[mangled]
@@ -104,7 +103,7 @@ func (p *printer) function(mangled string) string {
 		if len(p.names) == maxNames {
 			clear(p.names)
 		}
-		name = object.DemangleGNU(mangled)
+		name = p.Demangle.demangle(mangled)
 		p.names[mangled] = name
 	}
 	return name

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"strings"
 	"testing"
-	"testing/fstest"
 	"unicode"
 
 	"github.com/google/go-cmp/cmp"
@@ -44,7 +43,8 @@ func text(t *testing.T, funcs []*annotate.Func, o Options) string {
 }
 
 func TestText(t *testing.T) {
-	sources := fstest.MapFS{"src/a.c": {Data: []byte("int f() {\r\n\treturn get();\r\n")}}
+	funcs := example("f")
+	funcs[0].Sources = map[string][]byte{"/src/a.c": []byte("int f() {\r\n\treturn get();\r\n")}
 	const want = `f
 25.00% of cycles, 100 samples, in /bin/f
 
@@ -58,7 +58,7 @@ func TestText(t *testing.T) {
   1.00%  15  callq 0x11a <f>
          1a  retq
 `
-	if diff := cmp.Diff(want, text(t, example("f"), Options{Sources: sources})); diff != "" {
+	if diff := cmp.Diff(want, text(t, funcs, Options{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	if got := text(t, example("f"), Options{NoInline: true}); strings.Contains(got, "b.h") || strings.Count(got, "a.c:2\n") != 1 {
@@ -80,8 +80,8 @@ func TestNamesStayText(t *testing.T) {
 	if err := JSON(&b, funcs, Options{}); err != nil {
 		t.Fatal(err)
 	}
-	sources := fstest.MapFS{"src/a.c": {Data: []byte("\n\x1b[2J")}}
-	for out, lines := range map[string]int{b.String(): 1, text(t, funcs, Options{Sources: sources}): 13} {
+	funcs[0].Sources = map[string][]byte{"/src/a.c": []byte("\n\x1b[2J")}
+	for out, lines := range map[string]int{b.String(): 1, text(t, funcs, Options{}): 13} {
 		if strings.Count(out, "\n") != lines || strings.ContainsFunc(out, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {
 			t.Errorf("control characters in %q", out)
 		}

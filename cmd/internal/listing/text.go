@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -20,8 +19,7 @@ import (
 // Options configure a listing.
 type Options struct {
 	Screen   console.Screen
-	Sources  fs.FS // where to read the text of source lines; nil shows none
-	NoInline bool  // give inlined code the position of its outermost call
+	NoInline bool // give inlined code the position of its outermost call
 }
 
 // The shares of a function's samples, in percent, from which a line is colored.
@@ -34,7 +32,7 @@ const faint console.Style = "2"
 
 // Text writes each function's instructions, under their source positions.
 func Text(w io.Writer, funcs []*annotate.Func, o Options) error {
-	p := printer{w: bufio.NewWriter(w), Options: o, sources: sources{root: o.Sources}}
+	p := printer{w: bufio.NewWriter(w), Options: o}
 	for i, f := range funcs {
 		if i > 0 {
 			p.line("", "")
@@ -59,6 +57,7 @@ func (p *printer) line(style console.Style, text string) {
 }
 
 func (p *printer) function(f *annotate.Func) {
+	p.sources = sources{f.Sources, make(map[string][]string)}
 	p.line(console.Bold, f.Symbol.Name)
 	p.line("", fmt.Sprintf("%.2f%% of %s, %d samples, in %s", 100*f.Share, f.Event.Name, f.Samples, f.DSO.Path))
 	if f.Err != nil {

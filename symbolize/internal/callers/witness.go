@@ -14,7 +14,7 @@ type Witness uint8
 // The witnesses.
 const (
 	NoWitness Witness = iota
-	Unwound           // an unwind table led to it
+	Known             // an unwind table led to it, or Go's runtime interrupted it
 	Thunk             // its callee jumps by returning to the target, as a retpoline does
 	NoReturn          // its callee never returns, so the call may end a function
 )
@@ -23,9 +23,10 @@ const (
 func WitnessOf(p PC, callee string) Witness {
 	callee, _, _ = strings.Cut(callee, "@")
 	switch {
-	case p.Unwound:
-		return Unwound
-	case strings.HasPrefix(callee, "__x86_indirect_"), strings.HasPrefix(callee, "__llvm_retpoline_"):
+	case p.Unwound, strings.HasPrefix(callee, "runtime.asyncPreempt"): // the walk may skip its first frame
+		return Known
+	case strings.HasPrefix(callee, "__x86_indirect_"), strings.HasPrefix(callee, "__llvm_retpoline_"),
+		strings.HasSuffix(callee, "_return_thunk"), strings.HasSuffix(callee, "_safe_ret"):
 		return Thunk
 	case noReturn[strings.TrimPrefix(callee, "__GI_")]:
 		return NoReturn

@@ -134,8 +134,12 @@ func (k *Kernel) try(ctx context.Context, p locate.Kallsyms) *Symbols {
 	if syms.Cut != nil {
 		warn(miss.WarnDamage, p.Name, fmt.Errorf("the list is cut: %w; the functions from there on have no names, so give a whole copy", syms.Cut))
 	}
-	syms.Finding = evidence.Prove("it is that of the recorded build")
-	if p.Vouched {
+	switch {
+	case !p.Vouched && id != "":
+		syms.Finding = evidence.Prove("its kernel has the recorded build ID")
+	case p.Running && !p.Vouched:
+		syms.Finding = evidence.Prove("its kernel has the recorded address and size")
+	default:
 		syms.Finding = k.judgeSize(p.Name, table.Addr, syms.slide)
 	}
 	if syms.Finding.Verdict == evidence.Refuted {

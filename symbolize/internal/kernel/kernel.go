@@ -76,8 +76,15 @@ func (k *Kernel) Binary(ctx context.Context, m *maps.Map) *store.Binary {
 }
 
 // Bindings returns that of vmlinux, if it has been sought, and those of the modules.
+// One for which kallsyms stands in has the verdict on that.
 func (k *Kernel) Bindings() (vmlinux *locate.Binding, modules []*locate.Binding) {
+	if k.vmlinux != nil && !k.vmlinux.Found() && k.symbols != nil && k.symbols.Finding.Verdict != 0 {
+		k.vmlinux.Finding = k.symbols.Finding
+	}
 	for _, m := range k.modules {
+		if m.Listed && !m.Found() {
+			m.Finding = m.listing
+		}
 		modules = append(modules, &m.Binding)
 	}
 	return k.vmlinux, modules

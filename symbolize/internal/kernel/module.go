@@ -13,6 +13,7 @@ import (
 	"github.com/perfsym/perfsym/internal/unpack"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/evidence"
 	"github.com/perfsym/perfsym/symbolize/internal/kallsyms"
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
@@ -26,8 +27,9 @@ type module struct {
 	// text is where kallsyms has the start of the map that was recorded at start,
 	// or 0 if kallsyms does not describe the module.
 	text, start uint64
-	lead        uint64 // how far .text, or the section last named, lies from where the file has it
-	warned      bool   // that it has no symbols
+	lead        uint64           // how far .text, or the section last named, lies from where the file has it
+	listing     evidence.Finding // the verdict on kallsyms as a source for it
+	warned      bool             // that it has no symbols
 }
 
 // moduleName returns the kernel's own name for the module with a recorded name.
@@ -75,7 +77,10 @@ func (k *Kernel) nameInModule(ctx context.Context, m *maps.Map, off uint64) stor
 	mod, syms := k.module(ctx, m.DSO), k.Symbols(ctx)
 	if mod.start != m.Start {
 		mod.start, mod.text = m.Start, k.listedText(syms, m)
-		mod.Listed = mod.text != 0
+		mod.Listed, mod.listing = mod.text != 0, evidence.Doubt("kallsyms lists it, but from another boot", "")
+		if mod.text == m.Start {
+			mod.listing = evidence.Prove("kallsyms lists it at its recorded address")
+		}
 	}
 	var sym kallsyms.Symbol
 	listed := false

@@ -11,6 +11,7 @@ import (
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/evidence"
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/internal/running"
@@ -33,13 +34,16 @@ func (k *Kernel) Vmlinux(ctx context.Context) *locate.Binding {
 	}
 	if b := k.files.Binary(ctx, bind); b != nil {
 		slide, why := k.slideOf(ctx, b)
-		if why.Reason == 0 && k.files.Facts.KernelID() == "" && k.VmlinuxFile != "" {
-			finding := k.judgeSize(k.VmlinuxFile, k.lookupIn(ctx, b), slide)
-			finding.Warn(k.files.Warn, miss.WarnFile, locate.KernelName)
-			why = finding.Miss()
-		}
-		if why.Reason != 0 {
+		switch {
+		case why.Reason != 0:
 			bind.Refuse(why)
+		case k.files.Facts.KernelID() == "" && k.VmlinuxFile != "":
+			finding := k.judgeSize(k.VmlinuxFile, k.lookupIn(ctx, b), slide)
+			if finding.Verdict == evidence.Refuted {
+				bind.Refuse(finding.Miss())
+			}
+			bind.Finding = finding
+			finding.Warn(k.files.Warn, miss.WarnFile, locate.KernelName)
 		}
 		k.slide = slide
 	}

@@ -190,6 +190,9 @@ func (p *packer) addBinary(file *archive.File, b *store.Binary) (err error) {
 	if err != nil {
 		return err
 	}
+	if b.HasLines() {
+		p.out.SetModified(file.Entry, b.Source.Stamp.Modified)
+	}
 	for _, c := range b.Companions() {
 		packed := packCompanion(c.Companion)
 		packed.Entry, err = p.add(c.Source, cmp.Or(c.Name, string(file.Path)+"."+packed.Kind))

@@ -254,14 +254,14 @@ func (f *Files) name(ctx context.Context, bind *Binding, b *store.Binary, vaddr 
 	}
 	switch {
 	case name.Symbol != nil:
-		name.Lines = f.Lines(ctx, b, vaddr)
+		name = b.WithLines(name, f.Lines(ctx, b, vaddr))
 	case name.Reason == miss.Stripped:
 		name.Miss = f.stripped(bind, b.ID)
 	}
 	f.Store.Used(bind.handle, b)
 	for _, err := range b.Troubles(bind.reported) {
 		bind.reported++
-		f.Warn(miss.WarnFile, bind.DSO.Path, err)
+		f.Warn(store.KindOf(err), bind.DSO.Path, err)
 	}
 	return name
 }

@@ -15,7 +15,7 @@ func (f *Files) NameMapped(ctx context.Context, pid int, span maps.Span, addr ui
 	if b == nil {
 		return store.Name{Miss: bind.Miss}
 	}
-	vaddr, why := LinkAddr(b, span, addr)
+	vaddr, why := bind.LinkAddr(b, span, addr)
 	if why.Reason != 0 {
 		return store.Name{Miss: why}
 	}
@@ -25,16 +25,17 @@ func (f *Files) NameMapped(ctx context.Context, pid int, span maps.Span, addr ui
 var movedCode = miss.Miss{Reason: miss.ChangedFile, Text: "the recorded map does not fit the code that the debug file describes, " +
 	"as when a tool has rewritten the binary and kept its build ID; give the binary that ran with Options.Root"}
 
-// LinkAddr returns the link-time address in b of an address in span, or why it has
-// none. The file that was mapped may have had its code at another offset than b.
-func LinkAddr(b *store.Binary, span maps.Span, addr uint64) (uint64, miss.Miss) {
-	m, off := span.Map, span.Offset(addr)
+// LinkAddr returns the link-time address of an address in span, or why it has none.
+// The map of span is the latest to have led to bind, whose file is b. The file that
+// was mapped may have had its code at another offset than b.
+func (bind *Binding) LinkAddr(b *store.Binary, span maps.Span, addr uint64) (uint64, miss.Miss) {
+	m, off := span.Map, span.Offset(addr)-bind.base
 	if !m.Data {
-		start, ok := b.MapOffset(m.Start, m.Offset, m.Size)
+		start, ok := b.MapOffset(m.Start, m.Offset-bind.base, m.Size)
 		if !ok {
 			return 0, movedCode
 		}
-		off += start - m.Offset
+		off += start - (m.Offset - bind.base)
 	}
 	vaddr, ok := b.Addr(off)
 	if !ok {

@@ -80,6 +80,7 @@ func (s *Store) offer(ctx context.Context, b *Binary, c object.Companion, places
 			continue
 		}
 		r, err := b.contents(src)
+		unreadable := err != nil
 		if err == nil {
 			err = b.Offer(c, r)
 		}
@@ -93,8 +94,11 @@ func (s *Store) offer(ctx context.Context, b *Binary, c object.Companion, places
 			return true, nil
 		}
 		_, damaged := errors.AsType[*elffile.Error](err)
+		switch {
+		case damaged || unreadable:
+			refusal = cmp.Or(refusal, fmt.Errorf("%s %w: %w", src.Name, errDamaged, explain(err)))
 		// A search by name also meets the binary itself, and copies of it.
-		if damaged || errors.Is(err, elffile.ErrMismatch) && src.Key() != b.Source.Key() {
+		case errors.Is(err, elffile.ErrMismatch) && src.Key() != b.Source.Key():
 			refusal = cmp.Or(refusal, fmt.Errorf("%s: %w", src.Name, explain(err)))
 		}
 	}

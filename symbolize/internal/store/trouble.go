@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/perfsym/perfsym/internal/elf/elffile"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
@@ -34,6 +35,19 @@ func (b *Binary) Troubles(n int) []error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.troubles[n:]
+}
+
+// errDamaged marks a debug file that cannot be read at all.
+var errDamaged = errors.New("is cut or damaged")
+
+// KindOf returns the kind of warning for one of the troubles of a binary.
+func KindOf(trouble error) miss.Kind {
+	_, inFile := errors.AsType[*elffile.Error](trouble)
+	_, explained := errors.AsType[*objfile.FormatError](trouble)
+	if inFile || explained || errors.Is(trouble, errDamaged) {
+		return miss.WarnDamage
+	}
+	return miss.WarnFile
 }
 
 // explain returns the form of an error in a file that a caller of the library
