@@ -73,7 +73,7 @@ const records = `
 `
 
 func TestJob(t *testing.T) {
-	const warning = "perfsym: warning: standard input: perfdata: offset 0x214: text follows the last record\n"
+	const warning = "perfsym: warning: standard input: perfdata: offset 0x264: text follows the last record\n"
 	for _, tt := range []struct {
 		name           string
 		job            dump.Job
