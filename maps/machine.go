@@ -54,6 +54,18 @@ func (m *Machine) Thread(pid, tid int) (*Thread, *Space) {
 	return t.Thread, t.process.space
 }
 
+// Has reports whether a thread is known, and does not add it.
+func (m *Machine) Has(pid, tid int) bool {
+	t := m.tasks[tid]
+	return t != nil && t.PID == pid
+}
+
+// Alive reports whether a process has a known thread that has not exited.
+func (m *Machine) Alive(pid int) bool {
+	p := m.processes[pid]
+	return p != nil && p.live > 0
+}
+
 func (m *Machine) task(pid, tid int) *task {
 	if t := m.tasks[tid]; t != nil && (t.PID == pid || pid == -1) {
 		return t

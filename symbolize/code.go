@@ -98,6 +98,7 @@ func (c *Code) readJIT(f *Frame) (err error) {
 	if !c.fn.Exact() {
 		return errors.New("it was compiled more than once at this address, and the clocks do not tell which code ran; record with -k mono")
 	}
+	c.fn.Pin()
 	c.Machine = c.fn.Header().Machine
 	return nil
 }

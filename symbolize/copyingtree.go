@@ -7,15 +7,12 @@ import (
 	"math"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/perfsym/perfsym/internal/archive"
 	"github.com/perfsym/perfsym/internal/rootfs"
-	"github.com/perfsym/perfsym/perfdata"
-	"github.com/perfsym/perfsym/symbolize/internal/jit"
-	"github.com/perfsym/perfsym/symbolize/internal/locate"
-	"github.com/perfsym/perfsym/symbolize/internal/stream"
 )
 
 // A copyingTree is the tree in which JIT files are sought while an archive is
@@ -79,19 +76,10 @@ func (t *copyingTree) ReadDir(name string) ([]fs.DirEntry, error) {
 // HasProc implements the test of [rootfs.HasProc].
 func (t *copyingTree) HasProc() bool { return rootfs.HasProc(t.root) }
 
-// A markerWatch adds to an archive every jitdump that the recording points at,
-// also those without samples, which an injector may be asked for.
-type markerWatch struct {
-	stream.Source
-	tree *copyingTree
-}
-
-func (w markerWatch) Next() (perfdata.Record, error) {
-	rec, err := w.Source.Next()
-	if m, ok := rec.(*perfdata.Mmap); ok && jit.IsMarker(m.Path) {
-		if f, err := rootfs.Open(w.tree, strings.TrimSuffix(m.Path, locate.DeletedSuffix)); err == nil {
-			f.Close()
-		}
-	}
-	return rec, err
+// supplied reports whether the file with a name comes from one of t.dirs.
+func (t *copyingTree) supplied(name string) bool {
+	return slices.ContainsFunc(t.dirs, func(dir string) bool {
+		_, err := rootfs.Dir(dir).Stat(path.Base(name))
+		return err == nil
+	})
 }

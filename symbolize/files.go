@@ -11,7 +11,8 @@ import (
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
 )
 
-// A File says what was found for a program, a library, the kernel or a module.
+// A File says what was found for a program, a library, the kernel, a module, or a
+// process's JIT code.
 type File struct {
 	Path    string     // as recorded
 	BuildID buildid.ID // the recording's or else the found file's; may be empty
@@ -30,13 +31,21 @@ type File struct {
 
 // Files looks for the files that have a build ID in the recording's header, and
 // describes them together with all others that the samples read so far lie in.
-// The kernel comes first, then the rest by path. Call it before Close.
+// The kernel comes first, then the rest by path, and then the jitdumps and perf
+// maps; on a live stream, only those of processes that have not exited. Call it before Close.
 func (r *Reader) Files() []File {
 	ctx, n := r.samples.ctx, r.samples.table.native
 	n.bindListed(ctx)
 	var files []File
 	for _, bind := range n.bindings() {
 		files = append(files, n.describe(ctx, bind))
+	}
+	for _, s := range r.samples.state.JIT.Sources() {
+		f := File{Path: s.Path, Reason: Reason(s.Reason), Verdict: Verdict(s.Verdict), Evidence: s.Fact}
+		if f.Reason == 0 {
+			f.Found = s.Found
+		}
+		files = append(files, f)
 	}
 	return slices.Compact(files)
 }

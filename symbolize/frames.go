@@ -27,7 +27,7 @@ type frameTable struct {
 	gaps  gaps
 	pair  stack // for SameFunc
 
-	warnedComms map[string]bool // the commands whose missing JIT files were reported
+	advice jitAdvice
 }
 
 // A moment is a thread at one time, which decides what its addresses mean.
@@ -167,6 +167,8 @@ func (t *frameTable) add(key frameKey, p callers.PC, m *maps.Map, name store.Nam
 		}
 	case callers.Interrupts(name.Symbol.Name):
 		v |= interrupts
+	default:
+		t.advice.see(name.Symbol.Name)
 	}
 	t.gapOf = append(t.gapOf, gap)
 	t.index.put(p.Addr, key, v)

@@ -2,7 +2,6 @@ package symbolize
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/perfsym/perfsym/maps"
@@ -22,7 +21,7 @@ func (t *frameTable) userFrame(ctx context.Context, at moment, p callers.PC, spa
 		}
 	}
 	m := span.Map
-	if v, ok := t.knownJIT(p, m); ok {
+	if v, ok := t.knownJIT(at, p, m); ok {
 		return v
 	}
 	fn, why := at.JIT.Resolve(p.Target(), at.time, m, 0)
@@ -63,7 +62,7 @@ func (t *frameTable) stackEnd(ctx context.Context, at moment, p callers.PC) (fra
 	if m == nil || isNative(m) || m.DSO.Kind == maps.JIT && m.Start != p.Addr {
 		return 0, false
 	}
-	if v, ok := t.knownJIT(p, m); ok {
+	if v, ok := t.knownJIT(at, p, m); ok {
 		return v, true
 	}
 	fn, _ := at.JIT.Resolve(p.Addr, at.time, m, 0)
@@ -74,8 +73,8 @@ func (t *frameTable) stackEnd(ctx context.Context, at moment, p callers.PC) (fra
 }
 
 // knownJIT returns the frame of p if m is a JIT function, and the frame was made before.
-func (t *frameTable) knownJIT(p callers.PC, m *maps.Map) (frameValue, bool) {
-	if m == nil || m.DSO.Kind != maps.JIT {
+func (t *frameTable) knownJIT(at moment, p callers.PC, m *maps.Map) (frameValue, bool) {
+	if m == nil || m.DSO.Kind != maps.JIT || at.JIT.Behind(at.time) {
 		return 0, false
 	}
 	return t.index.get(p.Addr, keyOf(t.Map(m), p, 0))
@@ -87,6 +86,7 @@ func (t *frameTable) jitFrame(p callers.PC, fn *jit.Func) frameValue {
 	if v, ok := t.index.get(p.Addr, key); ok {
 		return v
 	}
+	fn.Frames++
 	return t.add(key, p, fn.Map, store.Name{Symbol: &fn.Symbol, Offset: p.Target() - fn.Addr, Lines: fn.Position(p.Target())})
 }
 
@@ -94,14 +94,16 @@ func (t *frameTable) jitFrame(p callers.PC, fn *jit.Func) frameValue {
 // be JIT code. One in an executable stack is a stray word of a call chain.
 func mayHoldCode(m *maps.Map) bool { return m != nil && !strings.HasPrefix(m.DSO.Path, "[stack") }
 
-// warnJIT explains the first unnamed JIT frame of each cause.
-func (t *frameTable) warnJIT(at moment, m *maps.Map, why miss.Reason) {
-	switch comm, pid := at.Thread.Comm, at.Thread.PID; {
-	case why == miss.JITClock:
-		t.warn(miss.WarnJIT, "", fmt.Errorf("some frames have no name: %s", miss.ClockAdvice))
-	case why == miss.NoJITFile && !at.JIT.HasFiles(at.time) && !t.warnedComms[comm]:
-		t.warnedComms[comm] = true
-		t.warn(miss.WarnJIT, "", fmt.Errorf("%s (process %d) ran code in %s, but it mapped no jit-%d.dump and there is no /tmp/perf-%d.map; to get one, run with %s",
-			comm, pid, m.DSO.Path, pid, pid, miss.JITFlags))
+// minRetired is the least number of frames for which a table is dropped early.
+const minRetired = 1 << 11
+
+// shed drops the table once most of it is of processes and JIT functions that are
+// gone, whose maps and symbols it would keep alive.
+func (t *frameTable) shed(code *jit.Tracker) {
+	if code.Retired >= max(minRetired, len(t.gapOf)/2) {
+		t.Builder, t.index, t.gapOf = nil, frameIndex{}, nil
+	}
+	if t.Builder == nil || t.Full() {
+		code.Retired = 0
 	}
 }

@@ -373,7 +373,7 @@ func TestJitdumpBelongsToWhoMappedIt(t *testing.T) {
 			fx.Marker(1*ms, jitPID, "/tmp/jit-1.dump"), fx.Mmap(1*ms, 1, arena, 0x1000, "//anon"),
 			hit(3*ms, arena), fx.Sample(3*ms, 1, arena)),
 		want:     []string{"inner", "?no-jit-file"},
-		warnings: []string{"there is no /tmp/perf-1.map; to get one, run with node --perf-prof"},
+		warnings: []string{"there is no /tmp/perf-1.map; see whether"},
 	}.check(t)
 }
 

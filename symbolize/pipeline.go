@@ -36,6 +36,7 @@ type pipeline struct {
 	data     *perfdata.Reader
 	stream   *stream.Records
 	records  stream.Source   // stream, or what looks ahead in it
+	hold     *replay.Hold    // the stage that waits for jitdumps; nil unless the stream is live
 	state    *replay.State   // the threads, maps and JIT code as of the latest record
 	callers  *callers.Finder // nil if only the sampled addresses are wanted
 	leaf     [1]callers.PC   // the chain without it
@@ -89,10 +90,13 @@ func (p *pipeline) init(ctx context.Context, in *recording.Input, data *perfdata
 	}
 	files := sym.newFiles(origin, facts, p.warn)
 	files.KeepAll = jitFiles != nil
-	p.table = frameTable{native: native{files, kernel.New(sym.kernel, files)}, warn: p.warn, warnedComms: make(map[string]bool)}
+	p.table = frameTable{native: native{files, kernel.New(sym.kernel, files)}, warn: p.warn}
 
 	stages := stream.Config{Live: live, Callers: !sym.opts.NoCallers, Warn: p.warn}
 	code := jit.Config{Root: sym.opts.Root, Dirs: sym.opts.JITDirs, NoLines: sym.opts.NoLines, MergeTiers: sym.opts.MergeTiers, Live: live, Warn: p.warn}
+	code.Times, code.Here = times, func(name string) bool {
+		return origin.Kinship(ctx).Files && (jitFiles == nil || !jitFiles.supplied(name))
+	}
 	if in.Rereadable() {
 		stages.Reopen = in.Records
 		code.Survey = replay.Survey(func() (*perfdata.Reader, error) { return in.Records(nil) })
@@ -100,9 +104,14 @@ func (p *pipeline) init(ctx context.Context, in *recording.Input, data *perfdata
 	p.stream = stream.New(ctx, data, stages)
 	p.records = p.stream
 	if jitFiles != nil {
-		code.Root, code.Dirs, p.records = jitFiles, nil, markerWatch{p.records, jitFiles}
+		// An injector may later be asked for jitdumps that have no samples.
+		code.Root, code.Dirs, code.OpenAll = jitFiles, nil, true
 	}
 	p.state = replay.New(data.Info, code)
+	if live {
+		p.hold = p.state.NewHold(p.records, data)
+		p.records = p.hold
+	}
 	p.state.Identify, p.times, p.archive = files.Identify, times, in.Archive
 
 	if stages.Callers {
@@ -131,6 +140,7 @@ func (p *pipeline) Lost() int64 { return p.stream.Lost() }
 // Read implements [batch.Source].
 func (p *pipeline) Read(b *batch.Batch, n int) error {
 	if len(p.latest.shares) == 0 {
+		p.table.shed(p.state.JIT)
 		p.table.renew()
 	}
 	for b.Reset(); p.err == nil && !b.Full(n); {
@@ -178,6 +188,9 @@ func (p *pipeline) step(b *batch.Batch) {
 
 // apply takes in a record that is no sample.
 func (p *pipeline) apply(rec perfdata.Record) {
+	if replay.OfGuest(rec) {
+		return
+	}
 	native := p.table.native
 	switch rec := rec.(type) {
 	case *perfdata.Mmap:
@@ -191,6 +204,7 @@ func (p *pipeline) apply(rec perfdata.Record) {
 	case *perfdata.Cgroup:
 		p.details.addCgroup(rec)
 	case *perfdata.Exit:
+		p.counters.Exit(rec.TID)
 		if p.waiting.summed {
 			return // its waits come at the very end
 		}
@@ -217,7 +231,7 @@ func (p *pipeline) task(s *perfdata.Sample) *replay.Task {
 	if p.times.Begun == 0 {
 		p.times.Begun = s.Time
 	}
-	task := p.state.Task(s.PID, s.TID)
+	task := p.state.TaskOf(&s.RecordHeader)
 	if s.Mode == perfdata.ModeUser {
 		p.state.Running(task)
 	}
@@ -238,7 +252,11 @@ func (p *pipeline) addresses(task *replay.Task, s *perfdata.Sample) (chain []cal
 func (p *pipeline) setLatest(task *replay.Task, s *perfdata.Sample, chain []callers.PC, whole bool) {
 	l := &p.latest
 	if len(chain) > 0 {
+		known := len(p.table.gapOf)
 		p.table.lookup(p.ctx, &l.stack, moment{task, s.Time}, chain)
+		if p.hold != nil { // in a file, forked workers may well need them again
+			task.JIT.Frames += len(p.table.gapOf) - known
+		}
 	} else {
 		p.table.noStack(&l.stack)
 	}
@@ -256,7 +274,7 @@ func (p *pipeline) setLatest(task *replay.Task, s *perfdata.Sample, chain []call
 // moment returns that of the latest sample.
 func (p *pipeline) moment() moment {
 	l := &p.latest
-	return moment{p.state.Task(l.thread.PID, l.thread.TID), l.time}
+	return moment{p.state.TaskOf(&perfdata.RecordHeader{Mode: l.mode, PID: l.thread.PID, TID: l.thread.TID}), l.time}
 }
 
 // addRow adds to b the next row of the latest sample.
@@ -319,6 +337,7 @@ func (p *pipeline) finish(err error) error {
 		p.warn(miss.WarnDamage, "", p.archive.Err())
 	}
 	p.state.JIT.Finish()
+	p.table.warnInterpreter(p.data.Info().Cmdline)
 	p.warnWaits()
 	if p.callers != nil {
 		p.callers.Finish()

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"testing/fstest"
@@ -20,7 +19,6 @@ import (
 
 	fx "github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/internal/rootfs"
-	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 )
@@ -186,62 +184,27 @@ func TestCancelAndClose(t *testing.T) {
 // TestGrowingFiles feeds a pipe one sample at a time, and lets the jitdump and
 // the perf map grow in between, in pieces that end inside records.
 func TestGrowingFiles(t *testing.T) {
-	dir := t.TempDir()
-	dump := fx.Dump(t, jitdump.Header{PID: jitPID}, fx.Load(2*ms, arena, 64, "first"), fx.Load(150*ms, arena, 64, "second"))
+	dump, _, second := reloaded(t)
 	const listed = "10100 10 listed\n"
-	steps := []struct {
-		dump, listed int // the sizes of the files
-		addr         uint64
-		want         string
-	}{
-		{10, 0, arena, "?no-jit-symbol"},
-		{len(dump) - 20, 12, arena + 0x100, "?no-jit-symbol"},
-		{len(dump), 12, arena, "second"},
-		{len(dump), len(listed), arena + 0x100, "listed"},
-	}
-	pr, pw, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer pr.Close()
-	w, err := perfdata.NewWriter(pw, fx.Info(true), &perfdata.WriterOptions{Pipe: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	var r *symbolize.Reader
-	for i, step := range steps {
-		err := errors.Join(
-			os.WriteFile(filepath.Join(dir, "jit-7.dump"), dump[:step.dump], 0o666),
-			os.WriteFile(filepath.Join(dir, "perf-7.map"), []byte(listed[:step.listed]), 0o666))
-		recs := []perfdata.Record{hit(uint64(3+100*i)*ms, step.addr), &perfdata.FinishedRound{}, &perfdata.FinishedRound{}}
-		if i == 0 {
-			recs = jitRun(recs...)
+	runLive(t, fx.Info(true), jitRun(), func(l *liveRun) {
+		for i, step := range []struct {
+			dump, listed int // the sizes of the files
+			addr         uint64
+			want         string
+			after        time.Duration
+		}{
+			{10, 0, arena, "?no-jit-symbol", 10 * time.Second},
+			{second - 20, 12, arena + 0x100, "?no-jit-symbol", 10 * time.Second},
+			{len(dump), 12, arena, "second", 0},
+			{len(dump), len(listed), arena + 0x100, "listed", 0},
+		} {
+			l.write(dumpPath, dump[:step.dump])
+			l.write(mapPath, []byte(listed[:step.listed]))
+			l.send(hit(uint64(3+100*i)*ms, step.addr))
+			l.expect(step.want, step.after)
 		}
-		for _, rec := range recs {
-			err = errors.Join(err, w.Write(rec))
-		}
-		if err = errors.Join(err, w.Flush()); err == nil && r == nil {
-			r, err = symbolize.NewReader(t.Context(), pr, &symbolize.Options{
-				Root: fstest.MapFS{}, JITDirs: []string{dir},
-				Warn: func(w symbolize.Warning) { t.Errorf("warning: %v", w) },
-			})
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		s, err := r.Next()
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got := stackText(s.Stack); got != step.want {
-			t.Errorf("step %d: stack %q, want %q", i, got, step.want)
-		}
-	}
-	pw.Close()
-	if _, err := r.Next(); !errors.Is(err, io.EOF) {
-		t.Errorf("Next at the end = %v", err)
-	}
-	r.Close()
+		l.expectWarnings()
+	})
 }
 
 func TestCancelInterruptsBlockedRead(t *testing.T) {

@@ -23,6 +23,7 @@ const (
 	JITClock     = Reason(miss.JITClock)     // several JIT functions held the address, and the clocks do not tell which
 	NoStack      = Reason(miss.NoStack)      // the frame stands for a wait whose stack was not recorded
 	NotCaller    = Reason(miss.NotCaller)    // the call chain holds a word that cannot be a return address
+	JITBehind    = Reason(miss.JITBehind)    // the runtime had not yet written the part of its jitdump that would tell
 )
 
 // String returns a short word for r that never changes, such as "no-file".

@@ -17,7 +17,8 @@ type Summary struct {
 	Gaps    []Gap // the others, by cause; the largest first
 }
 
-// A Gap counts the frames that lack a name for one cause.
+// A Gap counts the frames that lack a name for one cause. After the first 1,024,
+// those of one Reason share the Path "[other files]".
 type Gap struct {
 	Path   string // of the file or memory that holds them; empty if unmapped
 	Reason Reason
@@ -39,6 +40,12 @@ func (r *Reader) Summary() Summary {
 	return s
 }
 
+// Past maxGaps, one gap for each reason stands for all further paths.
+const (
+	maxGaps    = 1 << 10
+	otherFiles = "[other files]"
+)
+
 // gaps numbers the causes of unnamed frames.
 type gaps struct {
 	list  []Gap
@@ -58,6 +65,10 @@ func (g *gaps) number(m *maps.Map, why miss.Miss) int32 {
 		dso, key.path = m.DSO, m.DSO.Path
 	}
 	n, ok := g.index[key]
+	if !ok && len(g.list) >= maxGaps {
+		key.path, why.Text = otherFiles, "too many files lack names to list them all; the reason here is "+why.Reason.String()
+		n, ok = g.index[key]
+	}
 	if !ok {
 		if g.index == nil {
 			g.index = make(map[gapKey]int32)

@@ -66,7 +66,7 @@ func NewSymbolizer(o *Options) *Symbolizer {
 	s.life, s.end = context.WithCancel(context.Background())
 	s.store = store.New(store.Config{NoLines: o.NoLines, NoDemangle: o.NoDemangle, MemoryLimit: o.MemoryLimit})
 	s.kernel = kernel.Config{VmlinuxFile: o.Vmlinux, Kallsyms: kernel.NamedKallsyms(s.life, o.Kallsyms), Running: &s.running}
-	s.processes = live.NewProcesses(jit.Config{Dirs: o.JITDirs, NoLines: o.NoLines, MergeTiers: o.MergeTiers, Warn: s.warn})
+	s.processes = live.NewProcesses(jit.Config{Dirs: o.JITDirs, NoLines: o.NoLines, MergeTiers: o.MergeTiers, Warn: s.warn}, o.TrustFiles)
 	s.liveKernel = make(chan *live.Kernel, 1)
 	s.liveKernel <- nil
 	return s

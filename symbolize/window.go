@@ -98,14 +98,19 @@ func (r *Reader) cut(length time.Duration) {
 	}
 	r.resume()
 	p.cutting.Begin(length)
-	if p.cutting.on = length != 0; p.cutting.on {
-		records.SetAlarm(p.data, p.cutting.Cutter)
-	} else {
-		records.SetAlarm(p.data, nil)
+	p.cutting.on = length != 0
+	var alarm records.Alarm
+	if p.cutting.on {
+		alarm = p.cutting.Cutter
+	}
+	records.SetAlarm(p.data, alarm)
+	if p.hold != nil {
+		p.hold.Alarm = alarm
 	}
 }
 
-var errLate = errors.New("some samples came after their window had closed, and are in a later one; give perf record --no-buffering")
+var errLate = errors.New("some samples came after their window had closed, and are in a later one; " +
+	"give perf record --no-buffering, unless they waited for a jitdump")
 
 // resume lets r read past the end of a window.
 func (r *Reader) resume() {

@@ -51,7 +51,7 @@ var below = map[string][]string{
 	"store":    {"filepool", "miss", "unwind"},
 	"waits":    {"callers"},
 	"callers":  {"replay", "stream", "unwind"},
-	"replay":   {"jit"},
+	"replay":   {"jit", "stream"},
 	"jit":      {"perfmap", "evidence"},
 	"stream":   {"miss"},
 	"miss":     nil,

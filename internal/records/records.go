@@ -30,10 +30,13 @@ func Size(rec perfdata.Record) int {
 // a header with the feature DIR_FORMAT has any. The caller must not change them.
 func Parts(r *perfdata.Reader) []string { return perfhook.Parts(r) }
 
+// An Alarm limits how long a reader waits for a live input.
+type Alarm = perfhook.Alarm
+
 // SetAlarm makes r stop waiting for a live input when a rings. Next then gives
 // the records up to the alarm's time, and one for which [IsSilence] holds. The
 // read that was given up goes on meanwhile. A nil alarm never rings.
-func SetAlarm(r *perfdata.Reader, a perfhook.Alarm) { perfhook.SetAlarm(r, a) }
+func SetAlarm(r *perfdata.Reader, a Alarm) { perfhook.SetAlarm(r, a) }
 
 // IsSilence reports whether rec only says that its Time has come; see
 // [SetAlarm]. A stage that holds records back must pass it on at once.

@@ -2,19 +2,14 @@ package inject
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/perfsym/perfsym/elfgen"
-	"github.com/perfsym/perfsym/internal/atomicfile"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/maps"
 )
@@ -149,71 +144,4 @@ func pack(functions []*function) [][]*function {
 		open = slices.Insert(open, at, p)
 	}
 	return groups
-}
-
-// writeFiles writes the files, on all cores.
-func writeFiles(ctx context.Context, files []*file) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	type job struct {
-		*file
-		contents *elfgen.File
-	}
-	jobs := make(chan job, 64)
-	var wg sync.WaitGroup
-	for range runtime.GOMAXPROCS(0) {
-		wg.Go(func() {
-			for j := range jobs {
-				if ctx.Err() != nil {
-					continue
-				}
-				if err := atomicfile.Write(j.local, 0o666, func(w *os.File) (err error) {
-					j.layout, err = elfgen.Write(w, j.contents)
-					return err
-				}); err != nil {
-					stop(err)
-				}
-			}
-		})
-	}
-	for _, f := range files {
-		contents, err := f.read()
-		if err != nil {
-			stop(err)
-		}
-		if ctx.Err() != nil {
-			break
-		}
-		jobs <- job{f, contents}
-	}
-	close(jobs)
-	wg.Wait()
-	return context.Cause(ctx)
-}
-
-// read gets the contents of f from its jitdump.
-func (f *file) read() (*elfgen.File, error) {
-	h := f.functions[0].Header()
-	contents := &elfgen.File{
-		Machine: h.Machine, ByteOrder: h.ByteOrder, Funcs: make([]elfgen.Func, len(f.functions)),
-		SegmentAtText: strings.HasPrefix(f.recorded, "/tmp/jitted-"),
-	}
-	var lines []elfgen.Line
-	for i, fn := range f.functions {
-		out := &contents.Funcs[i]
-		out.Name, out.Addr = fn.Name, fn.Map.Start
-		var err error
-		if out.Code, err = fn.Code(); err != nil {
-			return nil, fmt.Errorf("inject: %s: offset %#x: %w", fn.Map.DSO.Path, fn.Map.Offset, err)
-		}
-		lines = lines[:0]
-		for row := range fn.Lines() {
-			lines = append(lines, elfgen.Line(row))
-		}
-		out.Lines = slices.Clone(lines)
-		if u := fn.Unwind(); u != nil {
-			out.EHFrame = u.EHFrame
-		}
-	}
-	return contents, nil
 }

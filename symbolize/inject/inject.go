@@ -18,9 +18,11 @@ import (
 	"github.com/perfsym/perfsym/internal/recording"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/symbolize/internal/evidence"
 	"github.com/perfsym/perfsym/symbolize/internal/jit"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/internal/replay"
+	"github.com/perfsym/perfsym/symbolize/internal/running"
 )
 
 // Options configure [JIT]. Nil and zero mean the defaults.
@@ -28,6 +30,9 @@ type Options struct {
 	// Root and JITDirs say where jitdumps are, as in [symbolize.Options].
 	Root    fs.FS
 	JITDirs []string
+	// TrustFiles uses a jitdump even if its inode or times say that it is
+	// another process's, as in [symbolize.Options].
+	TrustFiles bool
 
 	// OutDir is the directory for the ELF files. By default each goes beside
 	// its jitdump, which needs a Root that is nil or from [symbolize.Dir], and
@@ -56,7 +61,8 @@ type Result struct {
 // JIT copies the recording in the named file, directory or archive to dst,
 // with its JIT code made visible. The copy has the file form if dst can seek,
 // and else the pipe form. JIT reads the recording twice, and never changes it.
-// Each ELF file appears under its name only when it is whole.
+// Each ELF file appears under its name only when it is whole, and none replaces
+// a file that is there.
 func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, error) {
 	opts := Options{}
 	if o != nil {
@@ -88,7 +94,11 @@ func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, 
 		return nil, err
 	}
 	defer src.Close()
-	state := replay.New(src.Info, jit.Config{Root: opts.Root, Dirs: opts.JITDirs, Warn: warn})
+	state := replay.New(src.Info, jit.Config{
+		Root: opts.Root, Dirs: opts.JITDirs, KeepAll: true, Warn: warn,
+		Times: &evidence.Recording{Info: src.Info, File: in.Stamp, TrustFiles: opts.TrustFiles},
+		Here:  func(string) bool { return opts.Root == rootfs.Host && src.Info().Hostname == running.Hostname() },
+	})
 	defer state.JIT.Close()
 
 	p := newPlan(state, opts.All)

@@ -81,6 +81,10 @@ func (p *plan) read(ctx context.Context, src *perfdata.Reader) error {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
+		if replay.OfGuest(rec) {
+			number++
+			continue
+		}
 		h := rec.Header()
 		if v := p.views[h.PID]; v != nil && h.Event != nil {
 			p.mapLoads(v, h.PID, h.Time)

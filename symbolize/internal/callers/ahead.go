@@ -88,7 +88,7 @@ func (a *ahead) Next() (perfdata.Record, error) {
 
 // add copies s into the batch, unless the address space changes before it.
 func (a *ahead) add(s *perfdata.Sample) bool {
-	task := a.state.Task(s.PID, s.TID)
+	task := a.state.TaskOf(&s.RecordHeader)
 	if task.JIT.Due(s.Time) {
 		return false
 	}

@@ -3,8 +3,6 @@ package jit
 import (
 	"errors"
 	"math"
-
-	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
 
 // Times in nanoseconds.
@@ -27,8 +25,9 @@ const driftRatio = 2000
 
 // A clock relates the times of a dump to those of the recording.
 type clock struct {
-	shared bool                // after convert, they are the same
-	ticks  func(uint64) uint64 // nil if the dump counts in nanoseconds
+	started bool                // start has been called
+	shared  bool                // after convert, they are the same
+	ticks   func(uint64) uint64 // nil if the dump counts in nanoseconds
 	// bounded says that the clocks at least run at the same rate, so that
 	// the recording's time less the dump's lies between two bounds.
 	bounded   bool
@@ -63,11 +62,12 @@ func (c *clock) convert(time uint64) uint64 {
 
 // start learns what it can from the first entry of d.
 func (c *clock) start(d *dump) {
+	c.started = true
 	first := d.entries[0].time
-	if born := d.owner.born; c.shared && born > birthSlack && first < born-birthSlack {
+	if d.precedesOwner() {
 		// Code older than its process: a time namespace moved the clock.
 		c.shared = false
-		d.owner.tracker.Warn(miss.WarnJIT, d.dso.Path, errors.New("its times precede its process, so its clock is not the recording's; addresses that were reused may stay unnamed"))
+		d.owner.tracker.warn(irregular, d.dso.Path, errors.New("its times precede its process, so its clock is not the recording's; addresses that were reused may stay unnamed"))
 	}
 	if d.marked != 0 && !d.header.Ticks {
 		// A runtime maps the file before it writes the first load. Without
@@ -75,6 +75,12 @@ func (c *clock) start(d *dump) {
 		// one, from a sample in code that the dump does not list.
 		c.bounded, c.low = true, bound{true, int64(d.marked - first), d.marked}
 	}
+}
+
+// precedesOwner reports whether the first load of d seems older than its process.
+func (d *dump) precedesOwner() bool {
+	born := d.owner.born
+	return d.clock.shared && born > birthSlack && d.entries[0].time < born-birthSlack
 }
 
 // observe notes a sample at an address where the dump first puts code at

@@ -11,7 +11,6 @@ import (
 
 	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/maps"
-	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
 
 // A dump is the index of one jitdump. Code, lines and unwind data stay on disk.
@@ -21,63 +20,70 @@ type dump struct {
 	dso    *maps.DSO
 	marked uint64 // when the owner mapped it; 0 if unknown
 
-	listed bool // by NewLoads
-	tried  bool
-	err    error           // why it could not be opened
-	reader *jitdump.Reader // nil once nothing more can come
-	header jitdump.Header
-	poll   poller
+	listed   bool // by NewLoads
+	tried    bool
+	reported bool            // by finish
+	err      error           // why it could not be opened
+	reader   *jitdump.Reader // nil once nothing more can come
+	unread   bool            // reading has stopped before the end of the file
+	header   jitdump.Header
+	poll     poller
+	progress progress
 
 	entries []entry // in file order
+	offsets []int64 // of their records; apart, so that a search stays in the cache
+	recent  int     // the entry that loadAt last found
+	kept    int     // how many entries the latest compaction left
 	pending []int32 // the entries that are not yet overlays, in time order
+	queued  bool    // in the owner's due
+	now     uint64  // the time of the latest overlay
 	scan    scanner
 	clock   clock
 	lines   lineTables
 	ranges  rangeIndex
-	funcs   map[funcKey]*Func // those that are not overlays
-	spare   []maps.Map        // for newMap
-
-	// byCode leads from an overlay, whose offset is that of its code, to its
-	// load. For each codePage of the file it holds the first load whose code
-	// starts there or later. It is asked for each new address, and costs
-	// fewer cache misses than a hash table or a binary search.
-	byCode []int32
-	moved  map[*maps.Map]*Func // the overlays that entry.overlay has no room for
+	funcs   map[funcKey]*Func   // those that are not overlays
+	moved   map[*maps.Map]*Func // the overlays that entry.overlay has no room for
+	spare   []maps.Map          // for newMap
 }
-
-const codePage = 256
 
 // An entry puts a function at an address, by a load or a move.
 type entry struct {
 	// What naming an address needs comes first, to share a cache line.
-	code          int64   // the offset of the function's code
-	overlay       Func    // for a load, the first of its overlays to be asked for
+	code          int64 // the offset of the function's code
+	overlay       *Func // for a load, the first of its overlays to be asked for
+	name          string
 	rows          stretch // the line table, if it was kept
 	lines, unwind extent
 
 	time, addr, size uint64
-	name             string
+	oldAddr          uint64 // of a move
 	index            uint64 // the runtime's number for the function
-	at               int64  // the offset of the record
+	seq              uint64 // its place in the file
 	pid              int32
-	load             int32 // the entry of the load
-	from             int32 // for a move, the entry that it ends; else -1
 	to               int32 // the move that ends this entry, or 0
+	isMove           bool
+	// These stand for the entries at its addresses that compact has dropped.
+	afterOther, afterSame bool // one had another name, or the same
 }
 
-// An extent is the place of a record that comes before an entry's.
+// An extent is the place of a record that comes before an entry's code.
 type extent struct{ back, size uint32 }
 
 // A stretch is a part of lineTables.rows.
 type stretch struct{ start, len uint32 }
 
-func newDump(owner *Process, name string, inode, time uint64) *dump {
-	return &dump{
-		owner:  owner,
-		file:   file{tracker: owner.tracker, recorded: name, inode: inode},
-		dso:    &maps.DSO{Path: name, Kind: maps.JIT},
-		marked: time,
+// lookAhead is how many entries of a timed dump are read before their time, at
+// least. The rest stay on disk until they are needed.
+const lookAhead = 1 << 15
+
+func newDump(owner *Process, m marker, time uint64) *dump {
+	d := &dump{owner: owner, file: owner.newFile(m.path), dso: &maps.DSO{Path: m.path, Kind: maps.JIT}, marked: time}
+	d.file.inode = m.inode
+	// Other maps of one file are of a family that shares it.
+	if time != 0 && !slices.ContainsFunc(owner.inherited, func(in inherited) bool { return in.file.recorded == m.path }) {
+		d.file.stake()
 	}
+	return d
 }
 
 // open reads the dump at its first use, and reports whether it could.
@@ -91,8 +97,6 @@ func (d *dump) open() bool {
 
 func (d *dump) start() {
 	t := d.owner.tracker
-	t.files.drop(&d.file)
-	d.file.pos = 0
 	d.err = d.file.locate(d.owner.pid)
 	if d.err == nil {
 		d.reader, d.err = jitdump.NewReader(&d.file)
@@ -101,17 +105,25 @@ func (d *dump) start() {
 		d.header = d.reader.Header()
 		d.clock = newClock(t, d.header.Ticks)
 		d.scan.odd = d.oddHeader()
-		d.read()
-	}
-	if !t.Live {
+		d.owner.timedKnown = false
+		d.read(0)
+	} else if !t.Live {
 		d.finish()
 	}
 }
 
-// read indexes the records that have not been read yet.
-func (d *dump) read() {
-	old := len(d.entries)
-	d.scan.tail = nil
+// read indexes the records that have not been read yet. In a timed dump it may
+// stop once it is well ahead of both the overlays and the given time.
+func (d *dump) read(time uint64) {
+	t := d.owner.tracker
+	if d.file.rewritten() {
+		d.lose()
+		return
+	}
+	d.compact(time)
+	old, start := len(d.entries), d.file.pos
+	enough := old + 2*lookAhead - min(len(d.pending), lookAhead)
+	d.scan.tail, d.unread = nil, false
 	d.reader.Resume()
 	for len(d.entries) < math.MaxInt32 {
 		rec, err := d.reader.Next()
@@ -122,88 +134,107 @@ func (d *dump) read() {
 			break
 		}
 		d.add(rec)
+		if len(d.entries) == 1 && !d.clock.started && !d.judge() {
+			return
+		}
+		if len(d.entries) >= enough && d.clock.shared && !t.KeepAll && d.progress.stamped > time {
+			d.unread = true
+			break
+		}
 	}
-	if old == len(d.entries) {
-		return
+	d.file.remember()
+	d.noteGrowth(start, d.entries[old:])
+	if old < len(d.entries) && d.clock.shared {
+		d.schedule(old)
 	}
-	if old == 0 {
-		d.clock.start(d)
+	if !t.Live && !d.unread {
+		d.reader = nil
+		d.finish()
 	}
-	if !d.clock.shared {
-		return
-	}
-	d.pending = slices.Grow(d.pending, len(d.entries)-old)
-	for i := old; i < len(d.entries); i++ {
+}
+
+// schedule makes the entries from the given one on pending.
+func (d *dump) schedule(first int) {
+	d.pending = slices.Grow(d.pending, len(d.entries)-first)
+	checked := max(0, len(d.pending)-1)
+	for i := first; i < len(d.entries); i++ {
 		d.pending = append(d.pending, int32(i))
 	}
 	// Threads stamp a record before they take the lock to write it.
 	byTime := func(a, b int32) int { return cmp.Compare(d.entries[a].time, d.entries[b].time) }
-	if !slices.IsSortedFunc(d.pending, byTime) {
+	if !slices.IsSortedFunc(d.pending[checked:], byTime) {
 		slices.SortStableFunc(d.pending, byTime)
+	}
+	d.owner.enqueue(d)
+}
+
+// refresh reads what is needed at the given time and has not been read, or what
+// a live runtime has added.
+func (d *dump) refresh(time uint64) {
+	live := d.owner.tracker.Live
+	switch {
+	case !d.tried:
+		d.open()
+	case d.unread:
+		if d.progress.stamped <= time {
+			d.read(time)
+		}
+	case live && d.err != nil && !d.reported && d.poll.due(time, missingInterval):
+		d.start() // the header may have been in the runtime's buffer
+	case live && d.reader != nil && d.poll.due(time, growthInterval):
+		d.read(time)
 	}
 }
 
-// refresh reads what a live runtime has added.
-func (d *dump) refresh(time uint64) {
-	if !d.tried {
-		d.open()
-	} else if !d.owner.tracker.Live {
-		return
-	} else if d.err != nil && d.poll.due(time, missingInterval) {
-		d.start() // the header may have been in the runtime's buffer
-	} else if d.reader != nil && d.poll.due(time, growthInterval) {
-		d.read()
-	}
-}
+// close notes that the owner will write no more.
+func (d *dump) close() { d.progress.closed = true }
 
 // finish reports, in one warning, all that was wrong with the file.
 func (d *dump) finish() {
-	t := d.owner.tracker
-	if !t.Live {
-		d.reader = nil
+	if d.reported || !d.tried {
+		return
 	}
+	d.reported = true
+	t := d.owner.tracker
 	problem := d.scan.problem()
 	switch {
+	case errors.Is(d.err, errRefuted):
+		d.file.explain()
 	case errors.Is(d.err, fs.ErrNotExist):
-		t.Warn(miss.WarnJIT, d.dso.Path, fmt.Errorf("process %d mapped this jitdump, but it was not found; if it was moved, give Options.JITDirs", d.owner.pid))
-	case d.err != nil:
-		t.Warn(miss.WarnDamage, d.dso.Path, d.err)
+		t.warn(notFound, d.dso.Path, fmt.Errorf("process %d mapped this jitdump, but it was not found; if it was moved, give Options.JITDirs", d.owner.pid))
+	case d.err != nil || d.file.damage != nil:
+		t.warn(damaged, d.dso.Path, cmp.Or(d.file.damage, d.err))
 	case problem != nil:
-		t.Warn(miss.WarnDamage, d.dso.Path, problem)
+		t.warn(damaged, d.dso.Path, problem)
 	case d.scan.odd != nil:
-		t.Warn(miss.WarnJIT, d.dso.Path, d.scan.odd)
+		t.warn(irregular, d.dso.Path, d.scan.odd)
 	case d.scan.broken > 0:
-		t.Warn(miss.WarnJIT, d.dso.Path, fmt.Errorf("%d line tables are broken, the first at offset %#x; their functions keep their names, but have no lines", d.scan.broken, d.scan.firstBroken))
+		t.warn(irregular, d.dso.Path, fmt.Errorf("%d line tables are broken, the first at offset %#x; their functions keep their names, but have no lines", d.scan.broken, d.scan.firstBroken))
 	}
 }
 
-func (d *dump) due(time uint64) bool {
-	d.refresh(time)
-	return len(d.pending) > 0 && d.entries[d.pending[0]].time <= time
+// loadAt returns the load whose code lies at an offset, or nil if that is no
+// longer in the index.
+func (d *dump) loadAt(code uint64) *entry {
+	if i := d.loadIndex(int64(code)); i >= 0 {
+		return &d.entries[i]
+	}
+	return nil
 }
 
-// advance makes overlays of the entries up to the given time.
-func (d *dump) advance(time uint64) (changed bool) {
-	space := d.owner.space
-	for due := d.due(time); due; due = len(d.pending) > 0 && d.entries[d.pending[0]].time <= time {
-		e := &d.entries[d.pending[0]]
-		d.pending = d.pending[1:]
-		if !d.visible(e, d.owner, forever) {
-			continue
-		}
-		if e.from >= 0 {
-			old := d.entries[e.from].addr
-			if m := space.Find(old).Map; m != nil && m.DSO == d.dso && m.Start == old && m.Offset == uint64(e.code) {
-				space.Remove(m)
-			}
-		}
-		overlapped := space.Overlay(d.newMap(e))
-		if overlapped || e.from >= 0 {
-			d.owner.displaced++
-		}
-		changed = true
+func (d *dump) loadIndex(code int64) int {
+	is := func(i int) bool {
+		return uint(i) < uint(len(d.entries)) && d.entries[i].code == code && !d.entries[i].isMove
 	}
-	return changed
+	if is(d.recent) {
+		return d.recent
+	}
+	after, _ := slices.BinarySearch(d.offsets, code)
+	if !is(after - 1) {
+		return -1
+	}
+	d.recent = after - 1
+	return d.recent
 }
 
 // visible reports whether an entry is code of p, for which the dump holds up

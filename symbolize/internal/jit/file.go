@@ -2,6 +2,8 @@ package jit
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -11,6 +13,9 @@ import (
 	"strings"
 
 	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/internal/tempfile"
+	"github.com/perfsym/perfsym/internal/unpack"
+	"github.com/perfsym/perfsym/symbolize/internal/evidence"
 )
 
 // A file is a jitdump or a perf map. It is opened on demand, because a
@@ -19,46 +24,117 @@ type file struct {
 	tracker  *Tracker
 	recorded string // its path on the profiled machine
 	inode    uint64 // 0 if unknown
+	pid      int    // of its process
+	born     uint64 // when that began; 0 if unknown
+	claim    *claim // nil until it is staked
 
-	root fs.FS // where it was found
-	name string
+	sought  bool
+	root    fs.FS // where it was found
+	name    string
+	copied  bool         // that is not where its runtime wrote it
+	stamp   rootfs.Stamp // as of when it was found
+	finding evidence.Finding
+	damage  error // to its compression
+
 	open rootfs.File // nil while closed
 	pos  int64       // of Read
+	seen digest      // of what has been read
+}
+
+func (p *Process) newFile(recorded string) file {
+	return file{tracker: p.tracker, recorded: recorded, pid: p.pid, born: p.born}
 }
 
 // locate finds the file for the process pid and opens it.
 func (f *file) locate(pid int) error {
+	err := f.search(pid, "")
+	// A file that appears later is being written, and so is not compressed.
+	for _, ext := range [...]string{".gz", ".xz", ".zst"} {
+		if errors.Is(err, fs.ErrNotExist) && !f.sought {
+			err = f.search(0, ext)
+		}
+	}
+	f.sought = true
+	return err
+}
+
+func (f *file) search(pid int, ext string) error {
 	t := f.tracker
 	for _, dir := range t.Dirs {
-		if f.try(rootfs.Dir(dir), path.Base(f.recorded)) == nil {
+		if err := f.try(rootfs.Dir(dir), path.Base(f.recorded)+ext, true); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	if rootfs.HasProc(t.Root) && f.inode != 0 && pid != 0 {
+		// The process may see other files than we do. The inode shows that
+		// the PID has not been reused.
+		name := procRoot(pid) + f.recorded
+		if fi, err := fs.Stat(t.Root, rootfs.Name(name)); err == nil && rootfs.Inode(fi) == f.inode && f.try(t.Root, name, false) == nil {
 			return nil
 		}
 	}
-	if rootfs.HasProc(t.Root) && f.inode != 0 {
-		// The process may see other files than we do. The inode shows that
-		// the PID has not been reused.
-		if f.try(t.Root, procRoot(pid)+f.recorded) == nil {
-			if fi, err := f.open.Stat(); err == nil && rootfs.Inode(fi) == f.inode {
-				return nil
-			}
-			t.files.drop(f)
-		}
-	}
-	return f.try(t.Root, f.recorded)
+	return f.try(t.Root, f.recorded+ext, ext != "")
 }
 
 func procRoot(pid int) string { return "/proc/" + strconv.Itoa(pid) + "/root" }
 
-func (f *file) try(root fs.FS, name string) error {
-	f.root, f.name = root, name
-	return f.tracker.files.open(f)
+// try opens the file at a place, unless the evidence refutes it. An archive takes
+// in what is opened, so that comes last.
+func (f *file) try(root fs.FS, name string, copied bool) error {
+	t := f.tracker
+	t.files.drop(f)
+	fi, err := fs.Stat(root, rootfs.Name(name))
+	if err != nil {
+		return err
+	}
+	f.root, f.name, f.stamp, f.pos, f.seen = root, name, rootfs.QuickStamp(fi), 0, digest{}
+	f.copied = copied || t.Here == nil || !t.Here(rootfs.Name(name))
+	if f.finding = f.judgeStamp(); f.finding.Verdict == evidence.Refuted {
+		return errRefuted
+	}
+	return t.files.open(f)
 }
+
+// openContents opens the file, or a temporary one with what it decompresses to.
+func (f *file) openContents() (rootfs.File, error) {
+	opened, err := rootfs.Open(f.root, f.name)
+	if err != nil {
+		return nil, err
+	}
+	var head [6]byte
+	n, _ := opened.ReadAt(head[:], 0) // a later read gives any error again
+	format := unpack.FormatOf(head[:n])
+	if format == "" {
+		return opened, nil
+	}
+	defer opened.Close()
+	tmp, err := tempfile.New()
+	if err != nil {
+		return nil, fmt.Errorf("undoing its %s compression: %w", format, err)
+	}
+	var size int64
+	contents, err := unpack.NewDecoder(format, opened)
+	if err == nil {
+		defer contents.Close()
+		size, err = io.Copy(tmp, contents)
+	}
+	if err != nil {
+		f.damage = fmt.Errorf("undoing its %s compression, after %d bytes: %w", format, size, err)
+	}
+	return tmp, nil
+}
+
+var errRewritten = errors.New("the file was rewritten while it was read")
 
 // ReadAt reads from the file that locate found.
 func (f *file) ReadAt(b []byte, off int64) (int, error) {
 	if f.open == nil {
 		if err := f.tracker.files.open(f); err != nil {
 			return 0, err
+		}
+		if f.rewritten() {
+			f.tracker.files.drop(f)
+			return 0, errRewritten
 		}
 	}
 	return f.open.ReadAt(b, off)
@@ -74,49 +150,13 @@ func (f *file) Read(b []byte) (int, error) {
 	return n, err
 }
 
-// A window holds some bytes of one file, for reads that move forward in small
-// steps, as those of a file's functions in order do.
-type window struct {
-	file *file
-	off  int64
-	data []byte
-	last int64 // the end of the latest read
-}
-
-const windowSize = 64 << 10
-
-// readNear is ReadAt for small parts that have already been indexed.
-func (f *file) readNear(b []byte, off int64) (int, error) {
-	w := &f.tracker.window
-	end := off + int64(len(b))
-	near := max(off-w.last, w.last-off) < windowSize/8 && len(b) < windowSize/8
-	w.last = end
-	if w.file != f || off < w.off || end > w.off+int64(len(w.data)) {
-		if !near {
-			return f.ReadAt(b, off)
-		}
-		// A function's other records come just before its code.
-		w.file, w.off, w.data = f, max(0, off-windowSize/8), slices.Grow(w.data[:0], windowSize)[:windowSize]
-		n, err := f.ReadAt(w.data, w.off)
-		w.data = w.data[:n]
-		if end > w.off+int64(n) {
-			return 0, err
-		}
-	}
-	return copy(b, w.data[off-w.off:]), nil
-}
-
-type nearReader struct{ *file }
-
-func (r nearReader) ReadAt(b []byte, off int64) (int, error) { return r.readNear(b, off) }
-
 // A fileCache holds the open files, oldest first.
 type fileCache []*file
 
 const maxOpen = 32
 
 func (c *fileCache) open(f *file) error {
-	opened, err := rootfs.Open(f.root, f.name)
+	opened, err := f.openContents()
 	if err != nil {
 		return err
 	}

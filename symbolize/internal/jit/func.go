@@ -13,7 +13,7 @@ import (
 type Func struct {
 	*Placed
 	dump   *dump  // nil if it is from a perf map
-	reread *[]row // its line table, if the dump did not keep that and it has been read
+	reread *table // its line table, if the dump did not keep that and it has been read
 }
 
 // Placed is the part of a [Func] that frames point into. It does not lead back
@@ -24,7 +24,9 @@ type Placed struct {
 	Map *maps.Map
 	objfile.Symbol
 
-	load  int32 // its entry in the dump
+	// Frames counts what its user has made for the function, and can drop with it.
+	Frames int
+
 	exact bool
 	// disputed says that the perf map also lists another name at some of its
 	// addresses.
@@ -52,23 +54,23 @@ func (d *dump) newMap(e *entry) *maps.Map {
 // name is known to be right, and the function has no lines.
 func (d *dump) place(e *entry, m *maps.Map, exact bool) Func {
 	p := d.owner.tracker.newPlaced(m, e.name)
-	p.load, p.exact = e.load, exact
+	p.exact = exact
 	return Func{Placed: p, dump: d}
 }
 
 // overlaid returns the function of an overlay of d. It is made when first asked
-// for, so code that is never sampled costs only its map.
+// for, so code that is never sampled costs only its map. It is nil if the function
+// was replaced long ago.
 func (d *dump) overlaid(m *maps.Map) *Func {
-	i := d.byCode[m.Offset/codePage]
-	for uint64(d.entries[i].code) != m.Offset {
-		i++
+	e := d.loadAt(m.Offset)
+	if e == nil {
+		return nil
 	}
-	e := &d.entries[i]
-	if e.overlay.Placed == nil {
-		e.overlay = d.place(e, m, true)
+	if e.overlay == nil {
+		e.overlay = new(d.place(e, m, true))
 	}
 	if e.overlay.Map == m {
-		return &e.overlay
+		return e.overlay
 	}
 	if d.moved == nil {
 		d.moved = make(map[*maps.Map]*Func)
@@ -83,19 +85,19 @@ func (d *dump) overlaid(m *maps.Map) *Func {
 const maxFuncs = 1 << 16
 
 type funcKey struct {
-	at    int64
+	seq   uint64
 	exact bool
 }
 
 // function is like place, but gives the same entry the same function.
 func (d *dump) function(e *entry, exact bool) *Func {
-	f := d.funcs[funcKey{e.at, exact}]
+	f := d.funcs[funcKey{e.seq, exact}]
 	if f == nil {
 		if d.funcs == nil || len(d.funcs) == maxFuncs {
 			d.funcs = make(map[funcKey]*Func)
 		}
 		f = new(d.place(e, d.newMap(e), exact))
-		d.funcs[funcKey{e.at, exact}] = f
+		d.funcs[funcKey{e.seq, exact}] = f
 	}
 	return f
 }
@@ -107,9 +109,10 @@ func (f *Placed) Exact() bool { return f.exact }
 // Source returns where f's jitdump was found.
 func (f *Func) Source() (root fs.FS, name string) { return f.dump.file.root, f.dump.file.name }
 
-// Identity returns the PID and the number that the jitdump gives f.
+// Identity returns the PID and the number that the jitdump gives f. It needs
+// [Config.KeepAll].
 func (f *Func) Identity() (pid int, index uint64) {
-	e := &f.dump.entries[f.load]
+	e := f.dump.loadAt(f.Map.Offset)
 	return int(e.pid), e.index
 }
 
@@ -135,7 +138,11 @@ func (f *Func) Unwind() *jitdump.Unwind {
 	if f.dump == nil {
 		return nil
 	}
-	u, _ := f.record(f.dump.entries[f.load].unwind).(*jitdump.Unwind)
+	e := f.dump.loadAt(f.Map.Offset)
+	if e == nil {
+		return nil
+	}
+	u, _ := f.record(e.unwind).(*jitdump.Unwind)
 	return u
 }
 
@@ -146,7 +153,7 @@ func (f *Func) record(x extent) jitdump.Record {
 		return nil
 	}
 	d := f.dump
-	rec, err := d.header.RecordAt(nearReader{&d.file}, d.entries[f.load].at-int64(x.back), int64(x.size))
+	rec, err := d.header.RecordAt(nearReader{&d.file}, int64(f.Map.Offset)-int64(x.back), int64(x.size))
 	if err != nil {
 		return nil
 	}

@@ -96,10 +96,11 @@ func (c *choice) addAll(h history, i int, latest uint64, visible func(*entry) bo
 				return
 			} else if visible(e) {
 				c.add(e)
+				c.mixed, c.moved = c.mixed || e.afterOther, c.moved || e.afterSame
 			}
 		}
 		i += same
 	}
 }
 
-func (e *entry) follows(o *entry) bool { return e.time > o.time || e.time == o.time && e.at > o.at }
+func (e *entry) follows(o *entry) bool { return e.time > o.time || e.time == o.time && e.seq > o.seq }

@@ -7,11 +7,12 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/perfsym/perfsym/internal/interval"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/maps"
-	"github.com/perfsym/perfsym/symbolize/internal/miss"
+	"github.com/perfsym/perfsym/symbolize/internal/evidence"
 )
 
 // A Survey holds the anonymous memory that each process of a recording ever
@@ -44,8 +45,8 @@ func (s *Survey) Fork(child, parent int) {
 // innerMaps is the state of the search for perf maps that are named after a
 // PID in another namespace, which no record gives.
 type innerMaps struct {
-	listed    bool
-	names     []string // of all the perf maps that there are
+	relistAt  time.Time // zero until they have been listed
+	names     []string  // of the perf maps that may belong to no process by name
 	survey    *Survey
 	surveyed  bool
 	candidate *perfMap // the one map that no process has by name, once read
@@ -54,36 +55,40 @@ type innerMaps struct {
 
 // adoptInnerMap makes a perf map under another PID the map of p, if it is
 // sure enough to be.
-func (p *Process) adoptInnerMap(time uint64) {
+func (p *Process) adoptInnerMap(now uint64) {
 	t := p.tracker
 	for _, m := range p.ancestors {
-		if m.refresh(time) {
+		if m.refresh(now) {
 			return
 		}
 	}
 	m, guessed := p.containerMap(), false
 	if m == nil {
-		m, guessed = t.onlyCandidate(time), true
+		m, guessed = p.onlyCandidate(now), true
 	}
 	if m == nil {
 		return
 	}
+	t.files.drop(&m.file)
 	if !p.fits(m) {
-		t.files.drop(&m.file)
 		return
 	}
-	if guessed {
-		t.inner.taken = true
-		t.Warn(miss.WarnJIT, m.dso.Path, fmt.Errorf("taken for the perf map of process %d, which seems to be in a PID namespace: it is the only candidate, and its ranges fit that process's JIT memory", p.pid))
+	own := p.newPerfMap(m.dso.Path)
+	own.file.root, own.file.name, own.file.copied, own.file.stamp = m.file.root, m.file.name, m.file.copied, m.file.stamp
+	if own.file.judgeStamp().Verdict == evidence.Refuted {
+		return
 	}
 	// Children forked earlier hold the pointer, so the contents move.
-	t.files.drop(&m.file)
-	*p.perfMap = *newPerfMap(t, m.dso.Path)
-	p.perfMap.tried = true
-	p.perfMap.start(p.perfMap.file.try(m.file.root, m.file.name))
-	if !t.Live {
-		p.perfMap.finish()
+	*p.perfMap = *own
+	own = p.perfMap
+	own.file.claim = new(claim) // the name is its own only inside its container
+	own.start(own.file.try(m.file.root, m.file.name, m.file.copied))
+	if guessed {
+		t.inner.taken = true
+		own.file.finding = evidence.Doubt(fmt.Sprintf("taken for the perf map of process %d, which seems to be in a PID namespace: it is the only candidate, and its ranges fit that process's JIT memory", p.pid),
+			fmt.Sprintf("to say that it is, name it perf-%d.map", p.pid))
 	}
+	own.use()
 }
 
 // containerMap returns the perf map that a process which is still running on
@@ -100,8 +105,8 @@ func (p *Process) containerMap() *perfMap {
 	if err != nil {
 		return nil
 	}
-	m := newPerfMap(t, mapName(pid))
-	m.start(m.file.try(t.Root, procRoot(p.pid)+mapName(pid)))
+	m := p.newPerfMap(mapName(pid))
+	m.start(m.file.try(t.Root, procRoot(p.pid)+mapName(pid), false))
 	if m.err != nil {
 		return nil
 	}
@@ -110,43 +115,50 @@ func (p *Process) containerMap() *perfMap {
 
 // onlyCandidate returns the one perf map that belongs to no process by its
 // name, or nil if there is not exactly one.
-func (t *Tracker) onlyCandidate(time uint64) *perfMap {
+func (p *Process) onlyCandidate(now uint64) *perfMap {
+	t := p.tracker
 	in := &t.inner
 	if in.taken {
 		return nil
 	}
-	if !in.listed || t.Live {
-		in.listed, in.names = true, t.listMaps()
+	if in.relistAt.IsZero() || t.Live && time.Now().After(in.relistAt) {
+		// A stream may ask for each process, so listing gets a twentieth of its time.
+		start := time.Now()
+		in.names = t.listMaps()
+		in.relistAt = start.Add(20 * time.Since(start))
 	}
-	if len(in.names) == 0 {
-		return nil
-	}
-	if !in.surveyed && t.Survey != nil {
+	if len(in.names) > 0 && !in.surveyed && t.Survey != nil {
 		in.surveyed, in.survey = true, t.Survey()
 	}
-	var only string
-	for _, name := range in.names {
+	// A name that a process has is dropped for good, so each is passed only once.
+	owned := func(name string) bool {
 		pid := namedPID(name)
-		if p := t.processes[pid]; p != nil && p.mmaps > 0 || in.survey != nil && in.survey.memory[pid] != nil {
-			continue
-		}
-		if only != "" {
-			return nil
-		}
-		only = name
+		owner := t.processes[pid]
+		return owner != nil && owner.mmaps > 0 || t.claims[path.Base(name)] != nil || in.survey != nil && in.survey.memory[pid] != nil
 	}
-	if only == "" {
+	for len(in.names) > 0 && owned(in.names[0]) {
+		in.names = in.names[1:]
+	}
+	for len(in.names) > 1 && owned(in.names[1]) {
+		in.names[1] = in.names[0]
+		in.names = in.names[1:]
+	}
+	if len(in.names) != 1 {
 		return nil
 	}
-	if in.candidate == nil || in.candidate.dso.Path != only {
-		in.candidate = newPerfMap(t, only)
-		in.candidate.tried = true
-		in.candidate.start(in.candidate.file.locate(0))
+	m := in.candidate
+	if m == nil || m.dso.Path != in.names[0] {
+		m = p.newPerfMap(in.names[0])
+		m.file.born = 0 // it is held against each process that it fits
+		m.start(m.file.locate(0))
+		in.candidate = m
+	} else if t.Live && m.reader != nil && m.poll.due(now, growthInterval) {
+		m.follow()
 	}
-	if !in.candidate.refresh(time) {
+	if m.err != nil {
 		return nil
 	}
-	return in.candidate
+	return m
 }
 
 // listMaps returns the paths that the perf maps in all the searched

@@ -29,13 +29,13 @@ type lineTables struct {
 const maxKeptRows = 1 << 19
 
 // appendRows appends the rows of a table, in address order.
-func (t *lineTables) appendRows(rows []row, table *jitdump.Lines) []row {
+func (t *lineTables) appendRows(rows []row, rec *jitdump.Lines) []row {
 	start, file := len(rows), int32(-1)
-	for _, l := range table.Entries {
+	for _, l := range rec.Entries {
 		if file < 0 || l.File != t.files[file] {
 			file = t.file(l.File)
 		}
-		off := min(max(int64(l.Addr-table.Addr), math.MinInt32), math.MaxInt32)
+		off := min(max(int64(l.Addr-rec.Addr), math.MinInt32), math.MaxInt32)
 		rows = append(rows, row{int32(off), file, int32(l.Line), int32(l.Column)})
 	}
 	slices.SortStableFunc(rows[start:], func(a, b row) int { return cmp.Compare(a.off, b.off) })
@@ -57,27 +57,58 @@ func (t *lineTables) file(name string) int32 {
 	return i
 }
 
-// table returns the rows of f, which it reads if they were not kept.
-func (f *Func) table() []row {
-	if !f.exact {
-		return nil
+// adopt moves rows from old, whose memory t has taken over, to t. Rows that have
+// been overwritten meanwhile, as only interleaved tables can be, are left to be
+// read again.
+func (t *lineTables) adopt(old *lineTables, s stretch) stretch {
+	start := len(t.rows)
+	if s.len == 0 || int(s.start) < start {
+		return stretch{}
 	}
-	e, tables := &f.dump.entries[f.load], &f.dump.lines
+	for _, r := range old.rows[s.start:][:s.len] {
+		r.file = t.file(old.files[r.file])
+		t.rows = append(t.rows, r)
+	}
+	return stretch{uint32(start), s.len}
+}
+
+// A table is the line table of one function.
+type table struct {
+	rows  []row
+	files []string
+}
+
+// table returns the table of f, which it reads if that was not kept.
+func (f *Func) table() table {
+	if f.reread != nil {
+		return *f.reread
+	}
+	e, tables := f.dump.loadAt(f.Map.Offset), &f.dump.lines
+	if !f.exact || e == nil {
+		return table{}
+	}
 	if e.rows.len > 0 || e.lines.size == 0 {
-		return tables.rows[e.rows.start:][:e.rows.len]
+		return table{tables.rows[e.rows.start:][:e.rows.len], tables.files}
 	}
-	if f.reread == nil {
-		f.reread = new([]row)
-		if table, ok := f.record(e.lines).(*jitdump.Lines); ok {
-			*f.reread = tables.appendRows(nil, table)
-		}
+	f.reread = new(table)
+	if rec, ok := f.record(e.lines).(*jitdump.Lines); ok && rec.Addr == e.addr {
+		var own lineTables
+		f.reread.rows = own.appendRows(nil, rec)
+		f.reread.files = own.files
 	}
 	return *f.reread
 }
 
-func (f *Func) line(r row) jitdump.Line {
-	t := &f.dump.lines
-	return jitdump.Line{Addr: f.Addr + uint64(r.off) - t.bias.offset(), File: t.files[r.file], Line: int(r.line), Column: int(r.column)}
+// Pin makes the lines of f outlast its place in the index.
+func (f *Func) Pin() {
+	if f.dump != nil {
+		t := f.table()
+		f.reread = &table{slices.Clone(t.rows), t.files}
+	}
+}
+
+func (f *Func) line(t table, r row) jitdump.Line {
+	return jitdump.Line{Addr: f.Addr + uint64(r.off) - f.dump.lines.bias.offset(), File: t.files[r.file], Line: int(r.line), Column: int(r.column)}
 }
 
 // Lines yields f's line table in address order, with no bias and at f's present
@@ -85,8 +116,9 @@ func (f *Func) line(r row) jitdump.Line {
 // line 0 marks code that has no line.
 func (f *Func) Lines() iter.Seq[jitdump.Line] {
 	return func(yield func(jitdump.Line) bool) {
-		for _, r := range f.table() {
-			if !yield(f.line(r)) {
+		t := f.table()
+		for _, r := range t.rows {
+			if !yield(f.line(t, r)) {
 				return
 			}
 		}
@@ -95,7 +127,8 @@ func (f *Func) Lines() iter.Seq[jitdump.Line] {
 
 // Line returns the source position of an address of f.
 func (f *Func) Line(addr uint64) (jitdump.Line, bool) {
-	rows := f.table()
+	t := f.table()
+	rows := t.rows
 	if len(rows) == 0 {
 		return jitdump.Line{}, false
 	}
@@ -104,7 +137,7 @@ func (f *Func) Line(addr uint64) (jitdump.Line, bool) {
 	if i < 0 || rows[i].line <= 0 {
 		return jitdump.Line{}, false
 	}
-	return f.line(rows[i]), true
+	return f.line(t, rows[i]), true
 }
 
 // lineBias is what V8 and LLVM add to the address of every row, to suit the

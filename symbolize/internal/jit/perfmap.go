@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"strings"
 
 	"github.com/perfsym/perfsym/internal/interval"
+	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/maps"
-	"github.com/perfsym/perfsym/symbolize/internal/miss"
+	"github.com/perfsym/perfsym/symbolize/internal/evidence"
 	"github.com/perfsym/perfsym/symbolize/internal/perfmap"
 )
 
@@ -18,12 +20,13 @@ type perfMap struct {
 	file file
 	dso  *maps.DSO
 
-	tried  bool
-	err    error           // why it could not be read
-	reader *perfmap.Reader // nil once nothing more can come
-	poll   poller
-	funcs  interval.Tree[*Func]
-	warned bool // about a disputed function
+	tried    bool
+	err      error           // why it could not be read
+	reader   *perfmap.Reader // nil once nothing more can come
+	poll     poller
+	funcs    interval.Tree[*Func]
+	warned   bool // about a disputed function
+	reported bool // by finish
 
 	// probes are the ranges of every 1<<thinning'th line, of which there are
 	// count. They stand for all when the map is tried on a process.
@@ -43,15 +46,15 @@ type ancestorMap struct {
 	memory *maps.Space // nil if that is not known
 }
 
-func newPerfMap(t *Tracker, name string) *perfMap {
-	return &perfMap{file: file{tracker: t, recorded: name}, dso: &maps.DSO{Path: name, Kind: maps.JIT}}
+func (p *Process) newPerfMap(name string) *perfMap {
+	return &perfMap{file: p.newFile(name), dso: &maps.DSO{Path: name, Kind: maps.JIT}}
 }
 
 func mapName(pid int) string { return fmt.Sprintf("/tmp/perf-%d.map", pid) }
 
 func (p *Process) ownMap() *perfMap {
 	if p.perfMap == nil {
-		p.perfMap = newPerfMap(p.tracker, mapName(p.pid))
+		p.perfMap = p.newPerfMap(mapName(p.pid))
 	}
 	return p.perfMap
 }
@@ -64,6 +67,10 @@ func (p *Process) findInMaps(addr, time uint64, under *maps.Map) (f *Func, liste
 	if !own.refresh(time) && under != nil && under.DSO.Kind == maps.Anon && own.triedInner != p.mmaps+1 {
 		own.triedInner = p.mmaps + 1
 		p.adoptInnerMap(time)
+	}
+	if errors.Is(own.err, errRefuted) && p.mmaps > 0 && !own.reported {
+		own.reported = true
+		own.file.explain()
 	}
 	for i := -1; i < len(p.ancestors); i++ {
 		m := ancestorMap{perfMap: own}
@@ -80,7 +87,12 @@ func (p *Process) findInMaps(addr, time uint64, under *maps.Map) (f *Func, liste
 		if _, f, ok := m.funcs.Find(addr); ok && p.admits(addr, f.Placed, under) {
 			if f.disputed && !m.warned {
 				m.warned = true
-				p.tracker.Warn(miss.WarnJIT, m.dso.Path, errors.New("it lists several functions at a sampled address and has no times, so the last was taken; a jitdump, recorded with -k mono, tells them apart"))
+				p.tracker.warn(disputed, m.dso.Path, errors.New("it lists several functions at a sampled address and has no times, so the last was taken; a jitdump, recorded with -k mono, tells them apart"))
+			}
+			if p.mmaps == 0 && under != nil && m.file.finding.Verdict == evidence.Unchecked && m.file.finding.Advice == "" && !m.file.copied {
+				m.file.finding = evidence.Doubt(fmt.Sprintf("process %d has no JIT memory, and the recording does not tell when it began", p.pid),
+					"if an earlier process with that PID left the file behind, its names are wrong, so remove it")
+				m.file.explain()
 			}
 			return f, true
 		}
@@ -93,22 +105,54 @@ func (m *perfMap) refresh(time uint64) bool {
 	live := m.file.tracker.Live
 	switch {
 	case !m.tried || live && m.err != nil && m.poll.due(time, missingInterval):
-		m.tried = true
 		m.start(m.file.locate(0))
-		if !live {
-			m.finish()
-		}
+		m.use()
 	case live && m.reader != nil && m.poll.due(time, growthInterval):
-		m.read()
+		m.follow()
 	}
 	return m.err == nil
 }
 
 // start reads the file, if err says that it could be opened.
 func (m *perfMap) start(err error) {
-	m.err = err
+	m.tried, m.err = true, err
 	if err == nil {
-		m.reader = perfmap.NewReader(io.LimitReader(&m.file, maxMapSize))
+		m.funcs, m.probes, m.count, m.thinning = interval.Tree[*Func]{}, nil, 0, 0
+		size := int64(maxMapSize)
+		if m.file.tracker.Live {
+			size = math.MaxInt64 // or the names would go stale
+		}
+		m.reader = perfmap.NewReader(io.LimitReader(&m.file, size))
+		m.read()
+	}
+}
+
+// use makes m, which has been started, the map of its process.
+func (m *perfMap) use() {
+	if m.err == nil {
+		m.file.stake()
+		m.file.accept(false)
+	}
+	if !m.file.tracker.Live {
+		m.finish()
+	}
+}
+
+// follow reads what a live runtime has added. If the file has been written anew,
+// as the JVM does each time that it is asked for one, it starts again.
+func (m *perfMap) follow() {
+	f := &m.file
+	fi, err := fs.Stat(f.root, rootfs.Name(f.name))
+	if err != nil { // it was removed, and may still be written
+		m.read()
+		return
+	}
+	old, now := f.stamp, rootfs.QuickStamp(fi)
+	f.stamp = now
+	switch {
+	case now.Inode != old.Inode || now.Size == old.Size && !now.Modified.Equal(old.Modified) || f.rewritten():
+		m.start(f.try(f.root, f.name, f.copied))
+	case now.Size != old.Size || now.Size != f.pos:
 		m.read()
 	}
 }
@@ -119,12 +163,13 @@ func (m *perfMap) read() {
 		if err != nil {
 			if err != io.EOF {
 				m.reader = nil
-				m.file.tracker.Warn(miss.WarnDamage, m.dso.Path, err)
+				m.file.tracker.warn(damaged, m.dso.Path, err)
 			}
 			break
 		}
 		m.add(e)
 	}
+	m.file.remember()
 	if m.reader == nil || m.file.tracker.Live {
 		return
 	}
@@ -146,6 +191,8 @@ func (m *perfMap) add(e perfmap.Entry) {
 	f := &Func{Placed: m.file.tracker.newPlaced(&maps.Map{Start: e.Addr, Size: e.Size, DSO: m.dso}, e.Name)}
 	r := interval.Sized(e.Addr, e.Size)
 	for _, old := range m.funcs.Overlapping(r) {
+		m.file.tracker.Retired += old.Frames
+		old.Frames = 0
 		f.disputed = f.disputed || old.disputed || old.Name != f.Name
 	}
 	m.funcs.Set(r, f)
@@ -166,24 +213,33 @@ func (m *perfMap) add(e perfmap.Entry) {
 // finish reports, in one warning, all that was wrong with the file.
 func (m *perfMap) finish() {
 	t := m.file.tracker
-	if m.err != nil && !errors.Is(m.err, fs.ErrNotExist) {
-		t.Warn(miss.WarnJIT, m.dso.Path, m.err)
+	if m.err != nil && !errors.Is(m.err, fs.ErrNotExist) && !errors.Is(m.err, errRefuted) && !m.reported {
+		m.reported = true
+		t.warn(damaged, m.dso.Path, m.err)
 	}
 	if m.reader == nil {
 		return
 	}
 	var problems []string
-	if n, first := m.reader.Skipped(); n > 0 {
+	if m.file.damage != nil {
+		problems = append(problems, m.file.damage.Error())
+	}
+	switch n, first := m.reader.Skipped(); {
+	case n > 0 && m.count == 0:
+		problems = append(problems, "it is not a perf map, which is UTF-8 text: no line has a hexadecimal address, a size and a name, with blanks between them")
+	case n > 0:
 		problems = append(problems, fmt.Sprintf("skipped %d malformed lines, the first being line %d", n, first))
 	}
 	if _, ok := m.reader.Partial(); ok && !t.Live {
 		problems = append(problems, "the last line has no newline, so its name may be cut")
+	} else if line, cut := m.reader.Cut(); cut && !t.Live {
+		problems = append(problems, fmt.Sprintf("it ends inside line %d, so it is cut or is no perf map", line))
 	}
-	if m.file.pos >= maxMapSize {
+	if m.file.pos >= maxMapSize && !t.Live {
 		problems = append(problems, fmt.Sprintf("only its first %d MiB were read", maxMapSize>>20))
 	}
 	if len(problems) > 0 {
-		t.Warn(miss.WarnDamage, m.dso.Path, errors.New(strings.Join(problems, "; ")))
+		t.warn(damaged, m.dso.Path, errors.New(strings.Join(problems, "; ")))
 	}
 	if !t.Live {
 		m.reader = nil

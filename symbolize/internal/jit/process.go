@@ -7,6 +7,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/interval"
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
 
 // A Process is the JIT state of one run of one program.
@@ -15,10 +16,23 @@ type Process struct {
 	pid     int
 	space   *maps.Space
 	born    uint64 // the time of its fork or exec; 0 if unknown
-	exited  bool
+	ended   uint64 // the time of its exit; 0 if unknown
 
-	dumps     []*dump     // those that it mapped
-	inherited []inherited // its ancestors', nearest first
+	// Frames counts what its user has made for the process, and can drop with it.
+	Frames int
+	// Runtime is the one whose files it has mapped, if any is known.
+	Runtime *miss.Runtime
+
+	dumps      []*dump             // those that it mapped
+	byMarker   map[marker]*dump    // the same
+	byDSO      map[*maps.DSO]*dump // the same
+	opened     int                 // how many of them have been tried
+	due        dumpQueue           // those with loads to come
+	poll       poller
+	inherited  []inherited // its ancestors', nearest first
+	untimed    bool        // as of the latest poll, if timedKnown
+	timedKnown bool
+	lost       bool // one of its dumps was rewritten
 
 	perfMap   *perfMap      // its own; nil until first needed
 	ancestors []ancestorMap // nearest first
@@ -38,7 +52,14 @@ type Process struct {
 // time at which their lines parted.
 type inherited struct {
 	*dump
-	until uint64
+	until       uint64
+	generations int // between the two
+}
+
+// A marker is what tells the jitdumps of one process apart.
+type marker struct {
+	path  string
+	inode uint64
 }
 
 // forever is the time up to which a dump holds for its owner, or for a child
@@ -48,18 +69,25 @@ const forever = math.MaxUint64
 // maxAncestors bounds how many generations of files a process inherits.
 const maxAncestors = 32
 
+// PID returns the ID of p.
+func (p *Process) PID() int { return p.pid }
+
 // Start notes the time of the exec that began p.
 func (p *Process) Start(time uint64) { p.born = time }
 
 // Fork makes child, a new process, the heir of p as of the given time. The
 // caller must have advanced p to that time before it copied the address space.
 func (p *Process) Fork(child *Process, time uint64) {
-	child.born = time
+	child.born, child.Runtime, child.timedKnown = time, p.Runtime, false
 	child.retired, child.shared, child.mmaps = p.retired.Clone(), p.shared.Clone(), p.mmaps
 	for _, d := range p.dumps {
-		child.inherited = append(child.inherited, inherited{d, time})
+		child.inherited = append(child.inherited, inherited{dump: d, until: time})
 	}
-	child.inherited = append(child.inherited, p.inherited[:min(len(p.inherited), maxAncestors)]...)
+	for _, in := range p.inherited {
+		if in.generations < maxAncestors {
+			child.inherited = append(child.inherited, inherited{in.dump, in.until, in.generations + 1})
+		}
+	}
 	if p.mmaps > 0 {
 		child.ancestors = append([]ancestorMap{{p.ownMap(), child.space.Clone()}}, p.ancestors[:min(len(p.ancestors), maxAncestors)]...)
 	}
@@ -71,6 +99,9 @@ func (p *Process) Mmap(m *maps.Map, shared bool, time uint64) {
 	switch {
 	case m.DSO.Kind == maps.Anon:
 		p.mmaps++
+		if !m.Data {
+			p.ownMap().file.stake()
+		}
 		p.retired.Clear(r)
 		if shared {
 			p.shared.Set(r, struct{}{})
@@ -80,6 +111,9 @@ func (p *Process) Mmap(m *maps.Map, shared bool, time uint64) {
 	case IsMarker(m.DSO.Path):
 		p.addDump(m.DSO, time)
 	default:
+		if p.Runtime == nil {
+			p.Runtime = miss.RuntimeOf(m.DSO.Path)
+		}
 		// The file removes the code loaded before it, not that loaded after.
 		p.Advance(time)
 		for old := range p.space.Maps(r.First, r.Last) {
@@ -102,54 +136,39 @@ func IsMarker(name string) bool {
 const deleted = " (deleted)"
 
 func (p *Process) addDump(dso *maps.DSO, time uint64) {
-	name := strings.TrimSuffix(dso.Path, deleted)
-	for _, d := range p.dumps {
-		if d.file.recorded == name && d.file.inode == dso.Inode {
+	key := marker{strings.TrimSuffix(dso.Path, deleted), dso.Inode}
+	if old := p.byMarker[key]; old != nil {
+		if !old.startedAnew() {
+			return
+		}
+		old.close()
+		old.file.release()
+	}
+	p.timedKnown = false
+	// After an attach, a child's maps still show the marker of the parent
+	// that it was forked from, at a time unknown.
+	if owner := p.tracker.processes[namedPID(key.path)]; owner != nil && owner != p && time == 0 {
+		if d := owner.byMarker[key]; d != nil {
+			p.inherited = append(p.inherited, inherited{dump: d, until: forever})
+			p.ancestors = append(p.ancestors, ancestorMap{perfMap: owner.ownMap()})
 			return
 		}
 	}
-	// After an attach, a child's maps still show the marker of the parent
-	// that it was forked from, at a time unknown.
-	if owner := p.tracker.processes[namedPID(name)]; owner != nil && owner != p && time == 0 {
-		for _, d := range owner.dumps {
-			if d.file.recorded == name && d.file.inode == dso.Inode {
-				p.inherited = append(p.inherited, inherited{d, forever})
-				p.ancestors = append(p.ancestors, ancestorMap{perfMap: owner.ownMap()})
-				return
-			}
-		}
+	if p.byMarker == nil {
+		p.byMarker, p.byDSO = make(map[marker]*dump), make(map[*maps.DSO]*dump)
 	}
-	if len(p.dumps) < maxDumps {
-		p.dumps = append(p.dumps, newDump(p, name, dso.Inode, time))
+	d := newDump(p, key, time)
+	p.dumps, p.byMarker[key], p.byDSO[d.dso] = append(p.dumps, d), d, d
+	if p.tracker.OpenAll {
+		f := p.newFile(key.path)
+		f.inode = key.inode
+		_ = f.locate(p.pid) // whoever needs it will say what is wrong
+		p.tracker.files.drop(&f)
 	}
-}
-
-// maxDumps bounds the jitdumps of one process.
-const maxDumps = 64
-
-// Advance puts into the address space, as overlays, the functions that the
-// process's jitdumps load up to the given time. It reports whether it changed
-// the address space.
-func (p *Process) Advance(time uint64) (changed bool) {
-	p.exited = false
-	for _, d := range p.dumps {
-		changed = d.advance(time) || changed
-	}
-	return changed
 }
 
 // Displaced counts the times that Advance did more than add an overlay.
 func (p *Process) Displaced() int { return p.displaced }
-
-// Due reports whether Advance to the given time may change the address space.
-func (p *Process) Due(time uint64) bool {
-	for _, d := range p.dumps {
-		if d.due(time) {
-			return true
-		}
-	}
-	return false
-}
 
 // HasDump reports whether p has a jitdump, of its own or inherited, that could
 // be read.
@@ -169,12 +188,13 @@ func (p *Process) Untimed() bool {
 	if !p.marked() {
 		return false
 	}
-	for d, until := range p.allDumps {
-		if !d.clock.shared || until == forever && d.owner != p {
-			return true
+	if !p.timedKnown {
+		p.timedKnown, p.untimed = true, false
+		for d, until := range p.allDumps {
+			p.untimed = p.untimed || !d.clock.shared || until == forever && d.owner != p
 		}
 	}
-	return false
+	return p.untimed
 }
 
 // allDumps yields the jitdumps that could be read, p's own first, each with the
@@ -192,12 +212,35 @@ func (p *Process) allDumps(yield func(*dump, uint64) bool) {
 	}
 }
 
-// finish gives the warnings about files that were still growing.
+// finish gives the warnings that had to wait for the end of p.
 func (p *Process) finish() {
 	for _, d := range p.dumps {
 		d.finish()
+		if !d.clock.shared {
+			d.file.checkEnd(p.ended)
+		}
 	}
 	if p.perfMap != nil {
 		p.perfMap.finish()
+		p.perfMap.file.checkEnd(p.ended)
 	}
+}
+
+// release lets go of the files of a process that has ended. Its descendants may
+// still read them.
+func (p *Process) release() {
+	t := p.tracker
+	p.finish()
+	for _, d := range p.dumps {
+		if t.Live && d.reader != nil && !d.unread {
+			d.read(0) // for its heirs
+		}
+		d.close()
+		d.file.release()
+	}
+	if p.perfMap != nil {
+		p.perfMap.file.release()
+	}
+	t.Retired += p.Frames
+	*p = Process{tracker: t, pid: p.pid, space: new(maps.Space), born: p.born, shared: p.shared}
 }

@@ -1,6 +1,7 @@
 package jit
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 
@@ -28,15 +29,25 @@ const (
 //   - In a file's map only an untimed jitdump wins, as its overlays would have.
 //     With [Unnamed], all sources are asked as in anonymous memory.
 //
-// With no function, the reason is NoJITFile, NoJITSymbol or JITClock, or 0 if
-// the address is left to its file. Only [CodeOnly] reports JITClock in a file's
+// With no function, the reason is NoJITFile, NoJITSymbol, JITClock or JITBehind, or
+// 0 if the address is left to its file. Only [CodeOnly] reports JITClock in a file's
 // map too, since the code there is then in doubt.
 //
 // Resolve reads files and fills caches, so it is for the Tracker's goroutine.
 func (p *Process) Resolve(addr, time uint64, under *maps.Map, ask Ask) (*Func, miss.Reason) {
+	f, reason := p.resolve(addr, time, under, ask)
+	if f != nil && f.dump != nil && ask&CodeOnly == 0 && p.Behind(time) && p.isGenerated(addr) {
+		return p.resolveBehind(addr, time)
+	}
+	return f, reason
+}
+
+func (p *Process) resolve(addr, time uint64, under *maps.Map, ask Ask) (*Func, miss.Reason) {
 	if under != nil && under.DSO.Kind == maps.JIT {
 		if d := p.dumpOf(under.DSO); d != nil {
-			return d.overlaid(under), 0
+			if f := d.overlaid(under); f != nil {
+				return f, 0
+			}
 		}
 		return nil, miss.NoJITSymbol // of the program before an exec
 	}
@@ -60,10 +71,11 @@ func (p *Process) Resolve(addr, time uint64, under *maps.Map, ask Ask) (*Func, m
 }
 
 func (p *Process) dumpOf(dso *maps.DSO) *dump {
-	for _, d := range p.dumps {
-		if d.dso == dso {
-			return d
-		}
+	if len(p.dumps) > 0 && p.dumps[0].dso == dso { // nearly always
+		return p.dumps[0]
+	}
+	if d := p.byDSO[dso]; d != nil {
+		return d
 	}
 	for _, in := range p.inherited {
 		if in.dso == dso {
@@ -75,16 +87,24 @@ func (p *Process) dumpOf(dso *maps.DSO) *dump {
 
 // findInDumps asks the jitdumps about an address that no overlay holds.
 func (p *Process) findInDumps(addr, time uint64, under *maps.Map) (*Func, miss.Reason) {
+	var found *Func
 	reason := miss.NoJITFile
 	for d, until := range p.allDumps {
+		if found != nil && d.owner != found.dump.owner {
+			break // a process's own code hides what it inherited
+		}
 		reason = miss.NoJITSymbol
 		f, ambiguous := d.find(p, addr, time, until)
-		if ambiguous && p.admits(addr, nil, under) {
+		if f != nil && !p.admits(addr, f.Placed, under) {
+			continue
+		}
+		if ambiguous && p.admits(addr, nil, under) || f != nil && found != nil && f.Name != found.Name {
 			return nil, miss.JITClock
 		}
-		if f != nil && p.admits(addr, f.Placed, under) {
-			return f, 0
-		}
+		found = cmp.Or(found, f)
+	}
+	if found != nil {
+		return found, 0
 	}
 	return nil, reason
 }
@@ -106,7 +126,7 @@ func (p *Process) admits(addr uint64, f *Placed, under *maps.Map) bool {
 // map. If one cannot be read, a warning says so.
 func (p *Process) HasFiles(time uint64) bool {
 	own := p.ownMap()
-	return p.marked() || own.refresh(time) || !errors.Is(own.err, fs.ErrNotExist)
+	return p.marked() || own.refresh(time) || !errors.Is(own.err, fs.ErrNotExist) && !errors.Is(own.err, errRefuted)
 }
 
 func (p *Process) marked() bool { return len(p.dumps)+len(p.inherited) > 0 }

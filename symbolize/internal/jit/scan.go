@@ -94,7 +94,7 @@ func (d *dump) addLoad(rec *jitdump.Load) {
 	size := uint64(len(rec.Code))
 	e := entry{
 		time: d.clock.convert(rec.Time), addr: rec.Addr, size: size, name: rec.Name, index: rec.Index,
-		at: rec.Offset, code: rec.Offset + rec.Size - int64(size), pid: int32(rec.PID), load: int32(len(d.entries)), from: -1,
+		code: rec.Offset + rec.Size - int64(size), pid: int32(rec.PID),
 	}
 	e.unwind, s.unwind = e.before(s.unwind), jitdump.RecordHeader{}
 	waiting := s.lines[:0]
@@ -107,15 +107,15 @@ func (d *dump) addLoad(rec *jitdump.Load) {
 		d.lines.bias.vote(&e, t.low, t.high)
 	}
 	s.lines = waiting
-	d.append(e)
+	d.append(&e, rec.Offset)
 }
 
 // before returns the extent of an earlier record, or none if it is out of reach.
 func (e *entry) before(h jitdump.RecordHeader) extent {
-	if h.Size == 0 || e.at-h.Offset > math.MaxUint32 {
+	if h.Size == 0 || e.code-h.Offset > math.MaxUint32 {
 		return extent{}
 	}
-	return extent{uint32(e.at - h.Offset), uint32(h.Size)}
+	return extent{uint32(e.code - h.Offset), uint32(h.Size)}
 }
 
 func (d *dump) addMove(rec *jitdump.Move) {
@@ -133,27 +133,28 @@ func (d *dump) addMove(rec *jitdump.Move) {
 			return
 		}
 	}
-	e := d.entries[from]
-	e.time, e.addr, e.at, e.from = d.clock.convert(rec.Time), rec.NewAddr, rec.Offset, from
-	e.lines, e.unwind, e.to = extent{}, extent{}, 0
-	d.entries[from].to = int32(len(d.entries))
-	d.append(e)
+	old := &d.entries[from]
+	old.to = int32(len(d.entries))
+	d.append(&entry{
+		time: d.clock.convert(rec.Time), addr: rec.NewAddr, size: old.size, name: old.name, index: old.index,
+		code: old.code, pid: old.pid, isMove: true, oldAddr: old.addr,
+	}, rec.Offset)
 }
 
-func (d *dump) append(e entry) {
+// append adds the entry of the record at an offset.
+func (d *dump) append(e *entry, at int64) {
 	if e.size == 0 {
 		return
 	}
 	if d.scan.latest != nil {
-		d.scan.note(&e, len(d.entries))
+		d.scan.note(e, len(d.entries))
 	}
 	if len(d.entries) == cap(d.entries) {
-		d.entries = slices.Grow(d.entries, d.moreEntries(e.at))
+		n := d.moreEntries(at)
+		d.entries, d.offsets = slices.Grow(d.entries, n), slices.Grow(d.offsets, n)
 	}
-	for int64(len(d.byCode)) <= e.code/codePage {
-		d.byCode = append(grow.Double(d.byCode, 1), int32(len(d.entries)))
-	}
-	d.entries = append(d.entries, e)
+	e.seq, d.progress.stamped = uint64(at), e.time
+	d.entries, d.offsets = append(d.entries, *e), append(d.offsets, at)
 }
 
 // moreEntries guesses how many entries follow the offset at, from the size of
@@ -163,6 +164,9 @@ func (d *dump) moreEntries(at int64) int {
 	n := len(d.entries)
 	if n < 1<<10 || d.file.open == nil {
 		return n + 1
+	}
+	if d.clock.shared && !d.owner.tracker.KeepAll && n >= lookAhead {
+		return n / 2 // compact will soon make room
 	}
 	fi, err := d.file.open.Stat()
 	if err != nil {
@@ -201,7 +205,7 @@ func (s *scanner) problem() error {
 		add(fmt.Errorf("skipped torn records in %d places, the first at offset %#x", s.torn, s.firstTorn))
 	}
 	if errors.Is(s.tail, io.ErrUnexpectedEOF) {
-		add(fmt.Errorf("%w (the runtime was killed, or did not flush it); later functions are missing", s.tail))
+		add(fmt.Errorf("%w (the runtime was killed, or did not flush it); later functions are missing, and any that replaced another has that one's name", s.tail))
 	} else if s.tail != nil {
 		add(s.tail)
 	}

@@ -5,8 +5,10 @@ package jit
 
 import (
 	"io/fs"
+	"math"
 
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/evidence"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
 
@@ -20,6 +22,20 @@ type Config struct {
 	MergeTiers bool
 	// Live says that the files may still grow.
 	Live bool
+	// Now says that addresses are asked about as of now, and cannot wait for
+	// a jitdump to catch up.
+	Now bool
+	// KeepAll keeps each function of a jitdump after another has replaced it.
+	KeepAll bool
+	// Times, if set, places the recording in the time of day.
+	Times *evidence.Recording
+	// Here, if set, reports whether the file with a name in Root is the
+	// profiled machine's own, whose stamp is evidence, and not a copy.
+	Here func(name string) bool
+	// OpenAll opens each jitdump when it is mapped, even if nothing needs it.
+	OpenAll bool
+	// Alive, if set, reports whether a process has a thread that has not exited.
+	Alive func(pid int) bool
 	// Monotonic, if set, reports whether the samples' times are
 	// CLOCK_MONOTONIC, as those of jitdumps are.
 	Monotonic func() bool
@@ -39,50 +55,97 @@ type Tracker struct {
 	// Ticks, if set, turns counter ticks into the recording's times.
 	Ticks func(uint64) uint64
 
+	// Retired sums the Frames of the processes and functions that are gone.
+	Retired int
+
 	processes map[int]*Process
-	exited    []*Process // oldest first
+	exited    []exit // oldest first
 	files     fileCache
 	window    window
+	ends      [4096]byte // for file.digest
 	inner     innerMaps
+	claims    map[string][]*claim // by the file's base name, oldest first
+	sources   map[string]*Source  // by recorded path
+	warnings  map[cause]*repeats
 }
 
-// lingering is how many exited processes keep their JIT code. A few samples
-// can follow an exit.
-const lingering = 64
+type exit struct {
+	*Process
+	time uint64
+}
+
+// A few samples can follow an exit, so the latest processes to exit keep their
+// JIT code. In a live stream they do so only for a while.
+const (
+	lingering  = 64
+	lingerTime = 1e9
+)
 
 // NewTracker returns a Tracker with no processes.
 func NewTracker(c Config) *Tracker {
-	return &Tracker{Config: c, processes: make(map[int]*Process)}
+	return &Tracker{
+		Config: c, processes: make(map[int]*Process), claims: make(map[string][]*claim),
+		sources: make(map[string]*Source), warnings: make(map[cause]*repeats),
+	}
 }
 
 // Process returns the state of the process that has the given address space.
 // A new address space, as after exec, starts with no JIT code.
 func (t *Tracker) Process(pid int, space *maps.Space) *Process {
 	p := t.processes[pid]
-	if p == nil || p.space != space {
-		if p != nil {
-			p.finish()
-		}
-		p = &Process{tracker: t, pid: pid, space: space}
-		t.processes[pid] = p
+	if p != nil && p.space == space {
+		return p
+	}
+	if p != nil {
+		p.release()
+	}
+	p = &Process{tracker: t, pid: pid, space: space}
+	t.processes[pid] = p
+	if t.Alive != nil && !t.Alive(pid) {
+		t.exited = append(t.exited, exit{Process: p}) // a very late sample has brought it back
 	}
 	return p
 }
 
-// Exit notes that the last thread of a process has exited.
-func (t *Tracker) Exit(p *Process) {
-	p.exited = true
-	t.exited = append(t.exited, p)
-	if len(t.exited) <= lingering {
-		return
+// Untracked returns a process that has no JIT files, and takes no other's place.
+func (t *Tracker) Untracked(pid int, space *maps.Space) *Process {
+	p := &Process{tracker: t, pid: pid, space: space}
+	p.perfMap = &perfMap{file: p.newFile(""), tried: true, err: fs.ErrNotExist, poll: poller{forever}}
+	return p
+}
+
+// Exit notes that the last known thread of a process has exited.
+func (t *Tracker) Exit(p *Process, time uint64) {
+	p.ended = time
+	t.exited = append(t.exited, exit{p, time})
+	t.sweep(time)
+}
+
+// sweep releases the processes that have lingered long enough.
+func (t *Tracker) sweep(now uint64) {
+	for len(t.exited) > lingering || t.Live && len(t.exited) > 0 && t.exited[0].time+lingerTime < now {
+		p := t.exited[0].Process
+		t.exited[0] = exit{}
+		t.exited = t.exited[1:]
+		if t.processes[p.pid] != p {
+			continue
+		}
+		if t.Alive != nil && t.Alive(p.pid) {
+			p.ended = 0 // it had a thread that no record had told of
+			continue
+		}
+		delete(t.processes, p.pid)
+		if len(p.dumps)+len(p.inherited) > 0 {
+			clearOverlays(p.space) // which the machine keeps for much longer
+		}
+		p.release()
 	}
-	old := t.exited[0]
-	t.exited[0] = nil
-	t.exited = t.exited[1:]
-	if old.exited && t.processes[old.pid] == old {
-		old.finish()
-		delete(t.processes, old.pid)
-	}
+}
+
+func clearOverlays(s *maps.Space) {
+	all := &maps.Map{Size: math.MaxUint64}
+	s.Overlay(all)
+	s.Remove(all)
 }
 
 // Finish gives the warnings that had to wait for the end of the recording.
@@ -90,6 +153,7 @@ func (t *Tracker) Finish() {
 	for _, pid := range sortedKeys(t.processes) {
 		t.processes[pid].finish()
 	}
+	t.countWarnings()
 }
 
 // Close closes the files that are open. The Tracker opens them again if it is

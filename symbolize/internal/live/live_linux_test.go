@@ -26,7 +26,7 @@ func TestNamesThisProcess(t *testing.T) {
 		Origin: locate.Live(facts, new(running.Kallsyms)), Facts: facts, Warn: miss.Ignore,
 	})
 	defer files.Store.Close()
-	ps := live.NewProcesses(jit.Config{Warn: miss.Ignore})
+	ps := live.NewProcesses(jit.Config{Warn: miss.Ignore}, false)
 	lookups := []live.Lookup{{Addr: uint64(reflect.ValueOf(TestNamesThisProcess).Pointer())}, {Addr: 8}}
 	if err := ps.Name(t.Context(), files, os.Getpid(), lookups); err != nil {
 		t.Fatal(err)

@@ -7,10 +7,13 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/perfsym/perfsym/internal/procmaps"
+	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/evidence"
 	"github.com/perfsym/perfsym/symbolize/internal/jit"
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
@@ -38,8 +41,11 @@ type Processes struct {
 // maxProcesses bounds Processes.
 const maxProcesses = 256
 
-// NewProcesses returns Processes that knows none yet. It sets c.Root and c.Live.
-func NewProcesses(c jit.Config) *Processes {
+// NewProcesses returns Processes that knows none yet. It sets those fields of c
+// that describe the machine and the recording.
+func NewProcesses(c jit.Config, trustFiles bool) *Processes {
+	c.Root, c.Live, c.Now, c.Here = rootfs.Host, true, true, func(string) bool { return true }
+	c.Times = &evidence.Recording{TrustFiles: trustFiles}
 	return &Processes{config: c, byPID: make(map[int]*process)}
 }
 
@@ -80,10 +86,20 @@ func (ps *Processes) Name(ctx context.Context, files *locate.Files, pid int, loo
 	return nil
 }
 
-// monotonicInfo describes a recording whose times are those of a jitdump.
-func monotonicInfo() *perfdata.Info {
-	const clockMonotonic = 1
-	return &perfdata.Info{Events: []*perfdata.Event{{Attr: perfdata.Attr{Flags: perfdata.AttrUseClockID, ClockID: clockMonotonic}}}}
+// newState returns the replay of a process that began at a time of day. It has
+// the clock of jitdumps, which is said to have shown began then.
+func newState(c jit.Config, pid int, started time.Time) *replay.State {
+	const clockMonotonic, began = 1, 1
+	info := &perfdata.Info{Events: []*perfdata.Event{{Attr: perfdata.Attr{Flags: perfdata.AttrUseClockID, ClockID: clockMonotonic}}}}
+	if !started.IsZero() {
+		const slack = 100 * time.Millisecond // /proc gives times in hundredths of a second
+		info.Clock = perfdata.Clock{Wall: uint64(started.Add(-slack).UnixNano()), Time: began}
+	}
+	getInfo := func() *perfdata.Info { return info }
+	c.Times = &evidence.Recording{Info: getInfo, TrustFiles: c.Times.TrustFiles}
+	state := replay.New(getInfo, c)
+	state.Task(pid, pid).JIT.Start(began)
+	return state
 }
 
 func (ps *Processes) process(pid int) (*process, error) {
@@ -96,9 +112,7 @@ func (ps *Processes) process(pid int) (*process, error) {
 	p := ps.byPID[pid]
 	if p == nil || p.run != run {
 		ps.makeRoom()
-		c := ps.config
-		c.Root, c.Live = tree{started}, true
-		p = &process{pid: pid, run: run, state: replay.New(sync.OnceValue(monotonicInfo), c)}
+		p = &process{pid: pid, run: run, state: newState(ps.config, pid, started)}
 		ps.byPID[pid] = p
 	}
 	ps.clock++
@@ -141,7 +155,9 @@ func (p *process) findMaps(lookups []Lookup) error {
 	}
 	p.mappings = mappings
 	task := p.state.Task(p.pid, p.pid)
-	task.JIT.Advance(monotonicNow())
+	now := monotonicNow()
+	task.JIT.CatchUp(now, now)
+	task.JIT.Advance(now)
 	for i := range lookups {
 		// Unlike a recording, /proc also tells what is no longer mapped.
 		if l := &lookups[i]; mappingAt(mappings, l.Addr) != nil {

@@ -3,14 +3,10 @@ package live
 import (
 	"bytes"
 	"fmt"
-	"io/fs"
 	"os"
-	"path"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/perfsym/perfsym/internal/rootfs"
 )
 
 // processRun returns what identifies the present run of a process, and when the
@@ -38,26 +34,3 @@ func processRun(pid int) (run string, started time.Time, err error) {
 	}
 	return run, started, nil
 }
-
-// A tree is this machine's files, less the perf maps that an earlier
-// process with the same PID left behind.
-type tree struct{ started time.Time }
-
-func (t tree) Open(name string) (fs.File, error) {
-	if _, err := t.Stat(name); err != nil {
-		return nil, err
-	}
-	return rootfs.Host.Open(name)
-}
-
-func (t tree) Stat(name string) (fs.FileInfo, error) {
-	const slack = 2 * time.Second // some file systems keep coarse times
-	fi, err := rootfs.Host.Stat(name)
-	if err == nil && path.Ext(name) == ".map" && fi.ModTime().Add(slack).Before(t.started) {
-		return nil, &fs.PathError{Op: "stat", Path: "/" + name, Err: fs.ErrNotExist}
-	}
-	return fi, err
-}
-
-// HasProc implements the test of [rootfs.HasProc].
-func (tree) HasProc() bool { return true }

@@ -6,10 +6,9 @@ import (
 	"github.com/perfsym/perfsym/maps"
 )
 
-// JITFlags says how to make the common runtimes describe their code.
-const JITFlags = "node --perf-prof, python -X perf_jit, DOTNET_PerfMapEnabled=1, " +
-	"java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, ENABLE_JITPROFILING=1 (Julia), " +
-	"erl +JPperf true, php -d opcache.jit_debug=32"
+// BehindAdvice explains [JITBehind].
+const BehindAdvice = "the jitdump did not catch up with the runtime, which may have put a new function in the place of an old one; " +
+	"record to a file until the program exits, or have it write a perf map too (node --perf-basic-prof)"
 
 // ClockAdvice explains [JITClock].
 const ClockAdvice = "several JIT functions held the same address, and the jitdump's clock is not the recording's; record with -k mono"
@@ -22,7 +21,9 @@ func (m Miss) Advice(dso *maps.DSO) string {
 	}
 	switch r := m.Reason; {
 	case r == NoJITFile:
-		return "JIT code with no jitdump or perf map; if the file was moved, give Options.JITDirs; to get one, run with " + JITFlags
+		return "JIT code with no jitdump or perf map; if the file was moved, give Options.JITDirs"
+	case r == JITBehind:
+		return BehindAdvice
 	case r == NoJITSymbol:
 		return "the jitdump and the perf map list no function there, as with a runtime's unnamed stubs or a file that it did not flush; " +
 			"let the program exit normally, or have it write both files"

@@ -34,6 +34,7 @@ const (
 	JITClock
 	NoStack
 	NotCaller
+	JITBehind
 )
 
 var words = [...]string{
@@ -53,6 +54,7 @@ var words = [...]string{
 	JITClock:     "jit-clock",
 	NoStack:      "no-stack",
 	NotCaller:    "not-a-caller",
+	JITBehind:    "jit-behind",
 }
 
 // String returns the word for r.

@@ -87,6 +87,10 @@ func (r *Reader) Skipped() (n, firstLine int) { return r.skipped, r.firstSkipped
 // later, Next returns it.
 func (r *Reader) Partial() (Entry, bool) { return parse(trim(r.start)) }
 
+// Cut reports whether Next last stopped inside a line that is not blank, and
+// returns that line's number.
+func (r *Reader) Cut() (line int, cut bool) { return r.line + 1, r.tooLong || len(trim(r.start)) > 0 }
+
 // trim removes what surrounds the text of a line. Joined files may have a
 // byte-order mark on any line.
 func trim(b []byte) []byte {

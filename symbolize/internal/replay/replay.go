@@ -2,6 +2,7 @@
 package replay
 
 import (
+	"math"
 	"slices"
 
 	"github.com/perfsym/perfsym/maps"
@@ -26,6 +27,7 @@ type State struct {
 	before map[int]*maps.Space
 
 	recent  [32]Task // by TID
+	guest   Task     // of the latest sample of a guest
 	changes uint64   // counts the records that can outdate a Task
 }
 
@@ -45,14 +47,17 @@ type Task struct {
 const clockMonotonic = 1
 
 // New returns the State, with no processes yet, of the recording that info
-// describes. It sets c.Monotonic.
+// describes. It sets c.Monotonic and c.Alive.
 func New(info func() *perfdata.Info, c jit.Config) *State {
 	c.Monotonic = func() bool {
 		return !slices.ContainsFunc(info().Events, func(e *perfdata.Event) bool {
 			return e.Attr.Flags&perfdata.AttrUseClockID == 0 || e.Attr.ClockID != clockMonotonic
 		})
 	}
-	return &State{JIT: jit.NewTracker(c), before: make(map[int]*maps.Space)}
+	s := &State{before: make(map[int]*maps.Space)}
+	c.Alive = s.Machine.Alive
+	s.JIT = jit.NewTracker(c)
+	return s
 }
 
 // Task returns a thread's context, which is valid until the next call of a
@@ -75,8 +80,11 @@ func (s *State) Running(t *Task) {
 }
 
 // Apply applies a record about a process or about the clock. It ignores
-// samples, and the maps of kernels and guests.
+// samples, the kernel's maps, and all that is about a guest.
 func (s *State) Apply(rec perfdata.Record) {
+	if OfGuest(rec) {
+		return
+	}
 	switch rec := rec.(type) {
 	case *perfdata.Mmap:
 		if rec.Mode == perfdata.ModeUser || rec.Mode == perfdata.ModeUnknown {
@@ -93,7 +101,7 @@ func (s *State) Apply(rec perfdata.Record) {
 	case *perfdata.Exit:
 		p := s.Task(rec.PID, rec.TID).JIT
 		if s.Machine.Exit(rec.PID, rec.TID) {
-			s.JIT.Exit(p)
+			s.JIT.Exit(p, rec.Time)
 			delete(s.before, rec.PID)
 		}
 		s.changes++
@@ -105,7 +113,12 @@ func (s *State) Apply(rec perfdata.Record) {
 }
 
 func (s *State) exec(rec *perfdata.Comm) {
-	s.before[rec.PID] = s.Task(rec.PID, rec.TID).Space
+	// Each event that asks for it reports the exec, before any map of the new program.
+	t := s.Task(rec.PID, rec.TID)
+	if gap := t.Space.Find(0); t.Before != nil && gap.Map == nil && gap.Last == math.MaxUint64 {
+		return
+	}
+	s.before[rec.PID] = t.Space
 	s.Machine.Exec(rec.PID)
 	s.changes++
 	s.Task(rec.PID, rec.TID).JIT.Start(rec.Time)

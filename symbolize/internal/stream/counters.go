@@ -6,13 +6,10 @@ import "github.com/perfsym/perfsym/perfdata"
 // leader do. The zero Counters is ready for the first sample of a recording.
 type Counters struct {
 	events map[uint64]*perfdata.Event // by ID
-	last   map[counterKey]uint64
-	shares []Share
-}
-
-type counterKey struct {
-	id  uint64
-	tid int // an inherited counter has a value for each thread
+	last   map[uint64]uint64          // by ID
+	// An inherited counter has a value for each thread.
+	byThread map[int]map[uint64]uint64
+	shares   []Share
 }
 
 // A Share is the growth of one counter since its last sample.
@@ -29,7 +26,7 @@ func (c *Counters) Split(s *perfdata.Sample, info func() *perfdata.Info) (shares
 		return nil, false
 	}
 	if c.events == nil {
-		c.events, c.last = make(map[uint64]*perfdata.Event), make(map[counterKey]uint64)
+		c.events, c.last, c.byThread = make(map[uint64]*perfdata.Event), make(map[uint64]uint64), make(map[int]map[uint64]uint64)
 		for _, e := range info().Events {
 			for _, id := range e.IDs {
 				c.events[id] = e
@@ -42,18 +39,25 @@ func (c *Counters) Split(s *perfdata.Sample, info func() *perfdata.Info) (shares
 		if event == nil {
 			continue
 		}
-		key := counterKey{id: v.ID}
+		last := c.last
 		if event.Attr.Flags&perfdata.AttrInherit != 0 {
-			key.tid = s.TID
+			if c.byThread[s.TID] == nil {
+				c.byThread[s.TID] = make(map[uint64]uint64)
+			}
+			last = c.byThread[s.TID]
 		}
-		by := v.Value - c.last[key]
-		if v.Value < c.last[key] {
+		by := v.Value - last[v.ID]
+		if v.Value < last[v.ID] {
 			by = v.Value // another thread has taken the TID
 		}
-		c.last[key] = v.Value
+		last[v.ID] = v.Value
 		if by != 0 {
 			c.shares = append(c.shares, Share{event, by})
 		}
 	}
 	return c.shares, true
 }
+
+// Exit forgets the counters of a thread that has ended. The kernel stops them
+// before it reports that.
+func (c *Counters) Exit(tid int) { delete(c.byThread, tid) }
