@@ -15,10 +15,11 @@ func buildidCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "buildid [FILE...]",
 		Short: "List the build IDs of a recording or an ELF file, and where each was found",
-		Long: `Buildid prints a line for each file of a recording, with four fields that tabs
-separate: its build ID, its recorded path, where it was found, and where its debug
-file was. A field with nothing to show is "-", and a file that was not found has
-the reason in parentheses. For an ELF file, it prints the ID and the path.`,
+		Long: `Buildid prints a line for each file of a recording, with six fields that tabs
+separate: its build ID, its recorded path, where it was found, where its debug file
+was, the verdict on it (proved, unchecked or refuted), and the evidence for that.
+A field with nothing to show is "-", and a file that was not found has the reason
+in parentheses. For an ELF file, it prints the ID and the path.`,
 		Example: `  perfsym buildid -i perf.data
   perfsym buildid /usr/bin/python3`,
 	}

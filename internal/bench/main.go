@@ -63,5 +63,8 @@ func (b *bench) run(dir, only string) (err error) {
 	if err := b.comparePeers(); err != nil {
 		return err
 	}
-	return b.showGrowth()
+	if err := b.showGrowth(); err != nil {
+		return err
+	}
+	return b.showMergedArchives()
 }

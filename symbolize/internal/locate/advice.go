@@ -51,6 +51,18 @@ func (f *Files) supplyAdvice(id buildid.ID) string {
 	}
 }
 
+// OrKernelPackage continues some advice with the debug package of the recorded
+// kernel, unless that is installed or would not be read.
+func (f *Files) OrKernelPackage() string {
+	release := f.Facts.Info().Release
+	for _, name := range [...]string{"/boot/vmlinux-" + release, "/lib/modules/" + release + "/vmlinux"} {
+		if _, err := fs.Stat(f.Origin.Root(), rootfs.Name(debugRoot+name)); err == nil || f.Origin.Sealed() {
+			return ""
+		}
+	}
+	return ", or install " + miss.KernelPackage(release)
+}
+
 // stripped says where the symbols of a stripped file come from.
 func (f *Files) stripped(bind *Binding, id buildid.ID) miss.Miss {
 	if bind.stripped != "" {

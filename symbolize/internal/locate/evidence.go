@@ -186,7 +186,11 @@ func (f *Files) judgeListed(dso maps.DSO, id buildid.ID) evidence.Finding {
 // directory of the system, and older than its inode. Such a file is replaced but
 // not overwritten, while each run of perf may link it into a cache.
 func isPackaged(path string, s rootfs.Stamp) bool {
-	return inSystemDir(path) && !s.Modified.After(s.Born)
+	made := s.Born
+	if made.IsZero() {
+		made = s.Changed.AddDate(0, 0, -1)
+	}
+	return inSystemDir(path) && !s.Modified.After(made)
 }
 
 func inSystemDir(path string) bool {

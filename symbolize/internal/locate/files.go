@@ -67,7 +67,10 @@ func (bind *Binding) Found() bool { return bind.handle != nil }
 
 // Refuse takes the file of bind away, for the given reason.
 func (bind *Binding) Refuse(why miss.Miss) {
-	bind.handle, bind.Miss, bind.Finding = nil, why, evidence.Finding{}
+	bind.handle, bind.Miss = nil, why
+	if bind.Finding.Verdict != evidence.Refuted {
+		bind.Finding = evidence.Finding{}
+	}
 }
 
 // MaxBindings bounds the bindings that are kept. A stream, which may go on for

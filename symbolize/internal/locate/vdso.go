@@ -46,22 +46,19 @@ func (f *Files) seekVDSO(ctx context.Context, bind *Binding) {
 	if b != nil || bind.Miss.Reason == miss.BadFile {
 		return
 	}
-	text := "the vDSO of the recorded kernel was not found; "
+	const notFound = "the vDSO of the recorded kernel was not found; "
+	text := notFound + "run perfsym archive on the profiled machine"
 	switch {
 	case narrow && kin.Kernel:
 		text = "the kernel shows its 32-bit vDSO only to 32-bit processes, and this one has ended or may not be read; " +
 			"read the recording while it runs"
-		if id != "" {
-			text += ", or install " + miss.KernelPackage(release)
-		}
-	case id == "" && kin.Files:
-		text += "another kernel runs now, and the recording has no build ID for it"
-	case id == "":
-		text += "run perfsym archive on the profiled machine"
-	case kin.Files || f.Origin.Sealed():
-		text += "install " + miss.KernelPackage(release)
-	default:
-		text += "run perfsym archive on the profiled machine, or install " + miss.KernelPackage(release)
+	case f.Origin.Sealed() && bind.Miss.Reason != 0:
+		return // the archive says what its maker found
+	case kin.Files:
+		text = notFound + "another kernel runs now, so record again"
+	}
+	if id != "" { // without one, an installed file cannot be checked
+		text += f.OrKernelPackage()
 	}
 	bind.Miss, bind.Finding = miss.Miss{Reason: miss.NoFile, Text: text}, evidence.Finding{}
 }
