@@ -15,6 +15,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/atomicfile"
 	"github.com/perfsym/perfsym/internal/idpad"
+	"github.com/perfsym/perfsym/internal/nilarg"
 )
 
 // A Cache is a directory in the layout of perf's build-ID cache:
@@ -53,6 +54,9 @@ func NewCache(dir string) *Cache {
 // does not match q.ID counts as missing. A copy of kallsyms holds no ID, so it is
 // taken on trust.
 func (c *Cache) Find(ctx context.Context, q Request) (fs.File, error) {
+	if err := nilarg.Check("buildid.Cache.Find", ctx); err != nil {
+		return nil, err
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

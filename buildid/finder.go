@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+
+	"github.com/perfsym/perfsym/internal/nilarg"
 )
 
 // A Kind says which of a build's files is wanted.
@@ -45,6 +47,9 @@ func Chain(finders ...Finder) Finder {
 type chain []Finder
 
 func (c chain) Find(ctx context.Context, q Request) (fs.File, error) {
+	if err := nilarg.Check("buildid.Finder.Find", ctx); err != nil {
+		return nil, err
+	}
 	var failures []error
 	for _, finder := range c {
 		if err := ctx.Err(); err != nil {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+
+	"github.com/perfsym/perfsym/internal/nilarg"
 )
 
 const (
@@ -26,6 +28,9 @@ var errNotELF = errors.New("buildid: not an ELF file")
 // file needs program headers or section headers, not both. Most files take one
 // small read.
 func Read(r io.ReaderAt) (ID, error) {
+	if err := nilarg.Check("buildid.Read", r); err != nil {
+		return "", err
+	}
 	f := &noteFile{r: r, budget: maxNotes}
 	segments, sections, err := f.readHeader()
 	if err != nil {

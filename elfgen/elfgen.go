@@ -29,6 +29,7 @@ import (
 	"sync"
 
 	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/nilarg"
 )
 
 const (
@@ -101,6 +102,9 @@ func (l Layout) Offset(addr uint64) uint64 { return addr - l.Addr + l.TextOffset
 // Write writes f to w. It buffers, so that a small file takes one call to w. If f
 // is invalid, it writes nothing. Many goroutines may call it at once.
 func Write(w io.Writer, f *File) (Layout, error) {
+	if err := nilarg.Check("elfgen.Write", w, f); err != nil {
+		return Layout{}, err
+	}
 	b := builders.Get().(*builder)
 	defer b.release()
 	err := b.init(f)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/perfsym/perfsym/internal/nilarg"
 )
 
 // Mark maps the start of the jitdump f as executable. That mapping is how a
@@ -13,6 +15,9 @@ import (
 // The file must be open for reading, and on a file system that allows execution.
 // Off Linux, the error matches [errors.ErrUnsupported].
 func Mark(f *os.File) (io.Closer, error) {
+	if err := nilarg.Check("jitdump.Mark", f); err != nil {
+		return nil, err
+	}
 	m, err := mark(f)
 	if err != nil {
 		return nil, fmt.Errorf("jitdump: mapping %s as executable: %w", f.Name(), err)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"iter"
+
+	"github.com/perfsym/perfsym/internal/nilarg"
 )
 
 // A Reader reads the records of a jitdump in file order. It serves one
@@ -28,6 +30,9 @@ type Reader struct {
 
 // NewReader reads the file's header from r. It buffers, so r need not.
 func NewReader(r io.Reader) (*Reader, error) {
+	if err := nilarg.Check("jitdump.NewReader", r); err != nil {
+		return nil, err
+	}
 	rd := &Reader{in: window{src: r}}
 	if err := rd.readHeader(); err != nil {
 		return nil, err

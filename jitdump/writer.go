@@ -12,6 +12,8 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+
+	"github.com/perfsym/perfsym/internal/nilarg"
 )
 
 // A Writer writes a jitdump. It is safe for many goroutines. It does not buffer,
@@ -30,6 +32,9 @@ type Writer struct {
 // NewWriter writes the header h to w. A zero PID, Machine or ByteOrder stands
 // for that of the running process.
 func NewWriter(w io.Writer, h Header) (*Writer, error) {
+	if err := nilarg.Check("jitdump.NewWriter", w); err != nil {
+		return nil, err
+	}
 	wr := &Writer{w: w, pid: cmp.Or(h.PID, os.Getpid()), enc: encoder{order: orderOf(h.ByteOrder)}}
 	var flags uint64
 	if h.Ticks {

@@ -3,6 +3,8 @@ package perfdata
 import (
 	"bytes"
 	"errors"
+
+	"github.com/perfsym/perfsym/internal/nilarg"
 )
 
 // Copy writes the remaining records of r, byte for byte and in the order in
@@ -17,6 +19,9 @@ import (
 // If r is damaged, Copy returns the [*FormatError] after all that can be read.
 // Close then still completes a valid recording.
 func (w *Writer) Copy(r *Reader, keep func(Record) (bool, error)) error {
+	if err := nilarg.Check("perfdata.Writer.Copy", r); err != nil {
+		return err
+	}
 	if w.out.order != r.in.order {
 		return errors.New("perfdata: cannot copy a recording into another byte order")
 	}

@@ -7,6 +7,8 @@ import (
 	"io"
 	"maps"
 	"slices"
+
+	"github.com/perfsym/perfsym/internal/nilarg"
 )
 
 // A Writer writes a recording. It serves one goroutine. It buffers its output,
@@ -49,6 +51,9 @@ type WriterOptions struct {
 // place; those without IDs are given one. Without [AttrSampleIDAll], only
 // samples keep their time and CPU.
 func NewWriter(dst io.Writer, info *Info, o *WriterOptions) (*Writer, error) {
+	if err := nilarg.Check("perfdata.NewWriter", dst); err != nil {
+		return nil, err
+	}
 	w := &Writer{dst: dst, layouts: make(map[*Event]*layout)}
 	if info != nil {
 		w.info = *info
@@ -157,6 +162,9 @@ func (w *Writer) features() (map[Feature][]byte, error) {
 // to NewWriter. A zero EventID means the event's first ID. Fields that the
 // event does not record are left out.
 func (w *Writer) Write(rec Record) error {
+	if err := nilarg.Check("perfdata.Writer.Write", rec); err != nil {
+		return err
+	}
 	if w.err != nil {
 		return w.err
 	}

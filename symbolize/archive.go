@@ -10,6 +10,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/archive"
 	"github.com/perfsym/perfsym/internal/batch"
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/internal/recording"
 	"github.com/perfsym/perfsym/internal/rootfs"
 )
@@ -23,6 +24,9 @@ import (
 // ignored, so that the archive serves any later choice. The Summary tells which
 // frames will have no name.
 func WriteArchive(ctx context.Context, w io.Writer, name string, o *Options) (Summary, error) {
+	if err := nilarg.Check("symbolize.WriteArchive", ctx, w); err != nil {
+		return Summary{}, err
+	}
 	opts := o.unshared()
 	opts.NoLines, opts.NoCallers, opts.MemoryLimit = false, false, 0
 	in, err := recording.Open(ctx, name)

@@ -22,6 +22,7 @@ import (
 	"iter"
 	"sync"
 
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/internal/recording"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
@@ -39,6 +40,9 @@ type Reader struct {
 // [perfdata.Open] reads, or in an archive from [WriteArchive]. The context
 // covers the Reader's life.
 func Open(ctx context.Context, name string, o *Options) (*Reader, error) {
+	if err := nilarg.Check("symbolize.Open", ctx); err != nil {
+		return nil, err
+	}
 	in, err := recording.Open(ctx, name)
 	if err != nil {
 		return nil, err
@@ -52,6 +56,9 @@ func Open(ctx context.Context, name string, o *Options) (*Reader, error) {
 // has a SetReadDeadline method that works, as pipes and connections do.
 // An archive on a stream is first copied to a temporary file.
 func NewReader(ctx context.Context, r io.Reader, o *Options) (*Reader, error) {
+	if err := nilarg.Check("symbolize.NewReader", ctx, r); err != nil {
+		return nil, err
+	}
 	in, err := recording.FromReader(ctx, r)
 	if err != nil {
 		return nil, err

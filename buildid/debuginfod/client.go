@@ -27,6 +27,7 @@ import (
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/idpad"
+	"github.com/perfsym/perfsym/internal/nilarg"
 )
 
 // A Client is a [buildid.Finder] that asks debuginfod servers. It is safe for
@@ -85,6 +86,9 @@ var kinds = map[buildid.Kind]string{
 // The cache remembers that answer, by default for ten minutes. Any other error
 // names each server and what went wrong with it.
 func (c *Client) Find(ctx context.Context, q buildid.Request) (fs.File, error) {
+	if err := nilarg.Check("debuginfod.Client.Find", ctx); err != nil {
+		return nil, err
+	}
 	f, err := c.find(ctx, q)
 	if err != nil {
 		return nil, fmt.Errorf("debuginfod: build ID %v: %w", q.ID, err)

@@ -42,6 +42,8 @@ type relay struct {
 	made   int
 	failed atomic.Bool
 
+	panicked any // what the sink panicked with
+
 	// The rows of a live source gather in pending, from where the sink's side
 	// can take them while the source waits for input.
 	mu      sync.Mutex
@@ -50,12 +52,13 @@ type relay struct {
 
 // Run reads src to its end in the calling goroutine and feeds sink in another.
 // The sink gets all samples that precede an error of src. Run returns the
-// first error of either, when the other goroutine has ended.
+// first error of either, when the other goroutine has ended. A panic of the
+// sink, which may call a user's writer, goes on in the calling goroutine.
 func Run(src batch.Source, sink Sink) (err error) {
 	r := &relay{sink: sink, filled: make(chan *batch.Batch, poolLen), free: make(chan *batch.Batch, poolLen)}
 	result := make(chan error, 1)
 	go func() {
-		err := r.drain()
+		err := r.guarded()
 		r.failed.Store(true)
 		for b := range r.filled { // the source's side may be waiting for one
 			r.recycle(b)
@@ -67,6 +70,9 @@ func Run(src batch.Source, sink Sink) (err error) {
 		close(r.filled)
 		if sinkErr := <-result; sinkErr != nil {
 			err = sinkErr
+		}
+		if r.panicked != nil {
+			panic(r.panicked)
 		}
 	}()
 	if err := r.fill(src); err != io.EOF {
@@ -137,6 +143,12 @@ func (r *relay) sendPending() {
 		r.filled <- r.pending
 		r.pending = nil
 	}
+}
+
+// guarded calls drain, and keeps its panic.
+func (r *relay) guarded() error {
+	defer func() { r.panicked = recover() }()
+	return r.drain()
 }
 
 // drain feeds the sink until the last batch or its first error.

@@ -13,6 +13,8 @@ import (
 	"fmt"
 	"io"
 	"iter"
+
+	"github.com/perfsym/perfsym/internal/nilarg"
 )
 
 // A Reader decodes the trace of one CPU or thread. It serves one goroutine.
@@ -40,7 +42,7 @@ const bufferSize = 4096
 
 // NewReader returns a Reader that decodes the trace in r.
 func NewReader(r io.Reader) *Reader {
-	return &Reader{src: r, mem: make([]byte, bufferSize)}
+	return &Reader{src: r, err: nilarg.Check("armspe.NewReader", r), mem: make([]byte, bufferSize)}
 }
 
 // A FormatError reports a trace that ends inside a packet or a record. It

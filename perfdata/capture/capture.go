@@ -18,6 +18,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/perfsym/perfsym/internal/nilarg"
 )
 
 // A Stream is a running recording. One goroutine may read it while others call
@@ -43,6 +45,9 @@ var _ io.ReadCloser = (*Stream)(nil)
 // An error that the kernel gave wraps its [syscall.Errno]. On other systems
 // than Linux, the error matches [errors.ErrUnsupported].
 func Start(ctx context.Context, o *Options) (*Stream, error) {
+	if err := nilarg.Check("capture.Start", ctx); err != nil {
+		return nil, err
+	}
 	if err := o.check(); err != nil {
 		return nil, err
 	}

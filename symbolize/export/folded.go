@@ -3,6 +3,7 @@ package export
 import (
 	"io"
 
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/export/internal/folded"
@@ -31,6 +32,9 @@ type FoldedOptions struct {
 // The counts are of one event: the first in the recording that has samples and
 // is not a dummy. For another, wrap src in a filter.
 func Folded(w io.Writer, src symbolize.Source, o *FoldedOptions) error {
+	if err := nilarg.Check("export.Folded", w, src); err != nil {
+		return err
+	}
 	if o == nil {
 		o = new(FoldedOptions)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/export/internal/pgzip"
@@ -85,6 +86,9 @@ const (
 // The profile of a [symbolize.Window] has the window's start and length, and the
 // comments "lost-samples:N" and "unnamed-frames:N".
 func Pprof(src symbolize.Source, o *PprofOptions) (*profile.Profile, error) {
+	if err := nilarg.Check("export.Pprof", src); err != nil {
+		return nil, err
+	}
 	p, err := gather(src, o)
 	if err != nil {
 		return nil, err
@@ -99,6 +103,9 @@ func Pprof(src symbolize.Source, o *PprofOptions) (*profile.Profile, error) {
 // WritePprof writes the profile that [Pprof] would return, gzipped. It takes a
 // fraction of the time and memory of Pprof and [profile.Profile.Write].
 func WritePprof(w io.Writer, src symbolize.Source, o *PprofOptions) error {
+	if err := nilarg.Check("export.WritePprof", w, src); err != nil {
+		return err
+	}
 	p, err := gather(src, o)
 	if err != nil {
 		return err

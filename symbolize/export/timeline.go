@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/export/internal/pgzip"
@@ -34,6 +35,9 @@ type TimelineOptions struct {
 //
 // It is an error if there are no samples, or if they have no times.
 func Timeline(w io.Writer, src symbolize.Source, o *TimelineOptions) error {
+	if err := nilarg.Check("export.Timeline", w, src); err != nil {
+		return err
+	}
 	if o == nil {
 		o = new(TimelineOptions)
 	}

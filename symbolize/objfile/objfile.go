@@ -24,6 +24,7 @@ import (
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/elf/elffile"
 	"github.com/perfsym/perfsym/internal/elf/object"
+	"github.com/perfsym/perfsym/internal/nilarg"
 )
 
 // A File is an ELF file. It is safe for many goroutines.
@@ -104,6 +105,9 @@ func export(err error) error {
 // NewFile reads the headers of the ELF file in r, which must stay open while
 // the File is in use. The file may be a separate debug file.
 func NewFile(r io.ReaderAt, o *Options) (*File, error) {
+	if err := nilarg.Check("objfile.NewFile", r); err != nil {
+		return nil, err
+	}
 	if o == nil {
 		o = new(Options)
 	}
