@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -71,5 +72,27 @@ func TestWaitsAreThoseThatTheProgramMeasures(t *testing.T) {
 					function, off[function]/1e6, wall[function]/1e6, waited/1e6, passed/1e6)
 			}
 		})
+	}
+}
+
+func TestWaitThatOutlastsTheRecordingCountsToItsEnd(t *testing.T) {
+	_, data := recordingDir(t)
+	succeed(t, "record", "-N", "-o", data, "--off-cpu", "--duration", "1", "sleep", "600")
+	var total float64
+	o := succeed(t, "folded", "--off-cpu", data)
+	for line := range strings.Lines(o.stdout) {
+		ns, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
+		if err != nil {
+			t.Fatal(err)
+		}
+		total += ns
+	}
+	if total < 0.5e9 || strings.Contains(o.stderr, "lost") {
+		t.Errorf("sleep waits for %.0f ns of a second: %+v", total, o)
+	}
+	for _, perf := range testenv.Perfs(t) {
+		if out := testenv.Run(t, "", perf, "report", "--stdio", "-i", data); !strings.Contains(out, "Total Lost Samples: 0") {
+			t.Errorf("%s reports:\n%.300s", perf, out)
+		}
 	}
 }

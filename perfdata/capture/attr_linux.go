@@ -25,6 +25,8 @@ var unwindRegs = map[string]uint64{
 // inherits reports whether new threads and children are sampled.
 func (o *Options) inherits() bool { return !o.NoInherit && len(o.TIDs) == 0 }
 
+func (o *Options) recordsSwitches() bool { return o.SwitchEvents || o.OffCPU }
+
 // mapsData reports whether mappings that cannot run are recorded. perf's
 // unwinders read them.
 func (o *Options) mapsData() bool { return o.CallGraph == DWARF || o.Fields&perfdata.SampleAddr != 0 }

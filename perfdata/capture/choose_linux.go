@@ -138,7 +138,7 @@ func (r *recorder) addOwnEvents(events []event) []event {
 	i := slices.IndexFunc(events, func(e event) bool {
 		return !e.member && !slices.ContainsFunc(r.buffers, func(b *buffer) bool { return !e.serves(b.cpu) })
 	})
-	switches := o.SwitchEvents || o.OffCPU
+	switches := o.recordsSwitches()
 	// Mappings also matter if they were made earlier, or by other threads.
 	wider := o.Delay > 0 || o.attaches() && !o.inherits()
 	if i < 0 && (switches || !wider) {

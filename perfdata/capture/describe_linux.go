@@ -32,7 +32,6 @@ func (r *recorder) writeHeader() error {
 	if err := r.describeEvents(info); err != nil {
 		return err
 	}
-	r.clock = info.Clock
 	var maps []*perfdata.Mmap
 	inKernel := slices.ContainsFunc(r.events, func(e *perfdata.Event) bool { return e.Attr.Flags&perfdata.AttrExcludeKernel == 0 })
 	if inKernel {
@@ -102,9 +101,8 @@ func (r *recorder) machineInfo() *perfdata.Info {
 	if cpus, err := cpulist.Parse(text); err == nil {
 		info.CPUs = max(info.CPUs, slices.Max(cpus)+1)
 	}
-	var now unix.Timespec
-	if a := &r.events[0].Attr; a.Flags&perfdata.AttrUseClockID != 0 && unix.ClockGettime(a.ClockID, &now) == nil {
-		info.Clock = perfdata.Clock{ID: a.ClockID, Wall: uint64(time.Now().UnixNano()), Time: uint64(now.Nano())}
+	if now, ok := r.now(); ok {
+		info.Clock = perfdata.Clock{ID: r.events[0].Attr.ClockID, Wall: uint64(time.Now().UnixNano()), Time: now}
 	}
 	entries, _ := fs.ReadDir(r.kernel, pmuDir)
 	for _, entry := range entries {

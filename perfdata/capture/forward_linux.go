@@ -65,12 +65,11 @@ func (r *recorder) identify(record []byte) (_ []byte, err error) {
 
 // wallTime returns when a record was written, or failing that the present.
 func (r *recorder) wallTime(record []byte) time.Time {
-	var now unix.Timespec
-	if r.clock.Wall == 0 || unix.ClockGettime(r.clock.ID, &now) != nil {
-		return time.Now()
+	var age time.Duration
+	if now, ok := r.now(); ok {
+		age = time.Duration(now - r.layout.time(record))
 	}
-	age := now.Nano() - int64(r.layout.time(record))
-	return time.Now().Add(-time.Duration(age))
+	return time.Now().Add(-age)
 }
 
 // isExec reports whether a COMM record is that of an exec.

@@ -40,7 +40,6 @@ type recorder struct {
 	ids     buildIDs
 	keeper  *keeper // nil without a cache
 	aliases aliases
-	clock   perfdata.Clock // zero if the kernel uses its own
 	out     *perfdata.Writer
 }
 
@@ -276,6 +275,7 @@ func (r *recorder) drain() error {
 }
 
 func (r *recorder) finish() error {
+	end, timed := r.now()
 	for _, background := range []bool{false, true} {
 		if err := r.control(unix.PERF_EVENT_IOC_DISABLE, background); err != nil {
 			return err
@@ -294,11 +294,27 @@ func (r *recorder) finish() error {
 			}
 		}
 	}
-	if unreported > 0 {
+	var err error
+	switch h := r.header(perfdata.ModeUnknown, -1, -1); {
+	case unreported > 0:
 		r.stream.lost.Add(unreported)
-		if err := r.out.Write(&perfdata.Lost{RecordHeader: r.header(perfdata.ModeUnknown, -1, -1), Count: uint64(unreported)}); err != nil {
-			return err
-		}
+		err = r.out.Write(&perfdata.Lost{RecordHeader: h, Count: uint64(unreported)})
+	case timed && r.opts.recordsSwitches():
+		// A thread that still waits has done so until now. No record is meant
+		// to tell the time, but one that counts no losses says nothing else.
+		h.Time = end
+		err = r.out.Write(&perfdata.LostSamples{RecordHeader: h})
+	}
+	if err != nil {
+		return err
 	}
 	return r.out.Close()
+}
+
+// now reads the clock of the records, if that can be done.
+func (r *recorder) now() (ns uint64, ok bool) {
+	var t unix.Timespec
+	a := &r.events[0].Attr
+	ok = a.Flags&perfdata.AttrUseClockID != 0 && unix.ClockGettime(a.ClockID, &t) == nil
+	return uint64(t.Nano()), ok
 }
