@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/perfsym/perfsym/cmd/internal/job"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/export"
 )
@@ -33,6 +34,7 @@ recordings are merged.`,
 		j.Symbols.NoLines = j.Symbols.NoLines || o.NoInline
 		j.OneEvent = true
 		o.Period = o.Period || j.Filter.SPE.Latency
+		job.LimitGarbage()
 		return j.Run(cmd.Context(), func(src symbolize.Source) error {
 			return out.write(j.Files(), func(w io.Writer) error { return export.Folded(w, src, &o) })
 		})

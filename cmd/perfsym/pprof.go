@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/perfsym/perfsym/cmd/internal/job"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/export"
 )
@@ -37,6 +38,7 @@ needs no binaries to show it. Several recordings are merged.`,
 		if o.NoInline = j.Symbols.NoInline; *pgo {
 			o.Flavor, j.OneEvent = export.PGO, true
 		}
+		job.LimitGarbage()
 		return j.Run(cmd.Context(), func(src symbolize.Source) error {
 			return out.write(j.Files(), func(w io.Writer) error { return export.WritePprof(w, src, &o) })
 		})

@@ -28,7 +28,7 @@ type Options struct {
 // Write reads all of src, and writes the stacks of its default event.
 func Write(w io.Writer, src batch.Source, o Options) error {
 	f := &folder{Options: o}
-	f.frames.Render = f.appendFrame
+	f.inlined.Render = f.appendInlined
 	if err := relay.Run(src, relay.Sink{Use: f.add}); err != nil {
 		return err
 	}
@@ -65,56 +65,90 @@ type folder struct {
 	stacks []keyset.Set[weight] // by event
 	totals []weight             // likewise
 	names  keyset.Set[struct{}]
-	frames textcache.Cache
 
-	// These hold the numbers of names, plus one.
-	threads, symbols, funcs batch.Memo[uint32]
-	bySymbol, byFunc        []uint32 // for the batch at hand
+	// These hold the numbers of names, plus one. A frame has that of its function,
+	// with a bit set if calls are inlined there.
+	threads, frames, symbols, funcs batch.Memo[uint32]
+	bySymbol, byFunc                []uint32 // for the batch at hand
+	inlined                         textcache.Cache
 
-	key, name []byte
+	keys keyset.Group
+	name []byte
 }
 
+const hasInlined = 1 << 31
+
 func (f *folder) add(b *batch.Batch) error {
-	f.frames.Use(b)
-	f.bySymbol, f.byFunc = f.symbols.Symbols(b), f.funcs.Funcs(b)
-	byThread, key := f.threads.Threads(b), f.key
-	for i := range b.Rows {
-		row := &b.Rows[i]
-		key = f.appendName(key[:0], &byThread[row.Thread], b.Threads[row.Thread].Comm)
-		for _, id := range slices.Backward(b.Stack(row)) {
-			key = append(key, f.frames.Get(id)...)
-		}
-		event := f.events.Number(b.Events[row.Event])
-		if event == len(f.stacks) {
-			f.stacks, f.totals = append(f.stacks, keyset.Set[weight]{}), append(f.totals, weight{})
-		}
-		_, w := f.stacks[event].Add(key)
-		w.add(row.Period)
-		f.totals[event].add(row.Period)
+	if !f.NoInline {
+		f.inlined.Use(b)
 	}
-	f.key = key
+	f.bySymbol, f.byFunc = f.symbols.Symbols(b), f.funcs.Funcs(b)
+	for rest := b.Rows; len(rest) > 0; {
+		n := 1
+		for n < min(len(rest), keyset.GroupLen) && rest[n].Event == rest[0].Event {
+			n++
+		}
+		f.addGroup(b, rest[:n])
+		rest = rest[n:]
+	}
 	return nil
 }
 
-func (f *folder) appendFrame(b []byte, t *batch.Table, frame batch.Frame) []byte {
-	if frame.Symbol != nil {
-		b = f.appendName(b, &f.bySymbol[frame.SymbolID], frame.Symbol.Name)
-	} else {
-		b = f.appendName(b, new(uint32), frames.Label(&frame))
+// addGroup counts some rows of b that are of one event.
+func (f *folder) addGroup(b *batch.Batch, rows []batch.Row) {
+	byThread, byFrame := f.threads.Threads(b), f.frames.Frames(b)
+	for i := range rows {
+		row := &rows[i]
+		key := binary.BigEndian.AppendUint32(f.keys.B, f.number(&byThread[row.Thread], b.Threads[row.Thread].Comm))
+		for _, id := range slices.Backward(b.Stack(row)) {
+			if byFrame[id] == 0 {
+				byFrame[id] = f.frame(b, id)
+			}
+			key = binary.BigEndian.AppendUint32(key, byFrame[id]&^hasInlined-1)
+			if byFrame[id]&hasInlined != 0 {
+				key = append(key, f.inlined.Get(id)...)
+			}
+		}
+		f.keys.B = key
+		f.keys.End()
 	}
-	inlined, _ := frames.Split(t, &frame, f.NoInline)
+	event := f.events.Number(b.Events[rows[0].Event])
+	if event == len(f.stacks) {
+		f.stacks, f.totals = append(f.stacks, keyset.Set[weight]{}), append(f.totals, weight{})
+	}
+	f.stacks[event].AddGroup(&f.keys, func(i, _ int, w *weight) {
+		w.add(rows[i].Period)
+		f.totals[event].add(rows[i].Period)
+	})
+}
+
+// frame returns the value for f.frames.
+func (f *folder) frame(b *batch.Batch, id batch.FrameID) uint32 {
+	frame, memo := b.Frame(id), new(uint32)
+	if frame.Symbol != nil {
+		memo = &f.bySymbol[frame.SymbolID]
+	}
+	v := f.number(memo, frames.Label(&frame)) + 1
+	if len(frame.Lines) > 1 && !f.NoInline {
+		v |= hasInlined
+	}
+	return v
+}
+
+func (f *folder) appendInlined(b []byte, t *batch.Table, frame batch.Frame) []byte {
+	inlined, _ := frames.Split(t, &frame, false)
 	for _, l := range slices.Backward(inlined) {
-		b = f.appendName(b, &f.byFunc[l.Func], t.Funcs[l.Func].Name)
+		b = binary.BigEndian.AppendUint32(b, f.number(&f.byFunc[l.Func], t.Funcs[l.Func].Name))
 	}
 	return b
 }
 
-// appendName appends the number of a name, and keeps it in memo for next time.
-func (f *folder) appendName(b []byte, memo *uint32, name string) []byte {
+// number returns the number of a name, and keeps it in memo for next time.
+func (f *folder) number(memo *uint32, name string) uint32 {
 	if *memo == 0 {
 		f.name = escape.Append(f.name[:0], strings.ReplaceAll(cmp.Or(name, frames.Unknown), ";", ":"))
 		n, _ := f.names.Add(f.name)
 		*memo = uint32(n + 1)
 	}
-	return binary.BigEndian.AppendUint32(b, *memo-1)
+	return *memo - 1
 }

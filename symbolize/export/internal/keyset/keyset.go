@@ -3,6 +3,7 @@ package keyset
 
 import (
 	"bytes"
+	"encoding/binary"
 	"hash/maphash"
 )
 
@@ -21,11 +22,14 @@ type Set[V any] struct {
 	chunks [][]byte     // the keys
 	slots  []slot       // open addressing with linear probing
 	seed   maphash.Seed
+
+	touched uint32 // keeps the compiler from dropping the loads of fetch
 }
 
+// An entry's key starts with its length, as a varint.
 type entry[V any] struct {
-	chunk, start, end uint32
-	value             V
+	chunk, start uint32
+	value        V
 }
 
 type slot struct {
@@ -39,16 +43,30 @@ func (s *Set[V]) Len() int { return s.len }
 // At returns key number n, in place, and its value, which stays in place until
 // the next call of Add.
 func (s *Set[V]) At(n int) ([]byte, *V) {
-	e := &s.pages[uint(n)/pageLen][uint(n)%pageLen]
-	return s.chunks[e.chunk][e.start:e.end], &e.value
+	e := s.entry(uint32(n))
+	rest := s.chunks[e.chunk][e.start:]
+	size, skip := binary.Uvarint(rest)
+	return rest[skip:][:size], &e.value
 }
+
+func (s *Set[V]) entry(n uint32) *entry[V] { return &s.pages[n/pageLen][n%pageLen] }
 
 // Add returns the number and the value of key, adding a copy of it if it is new.
 func (s *Set[V]) Add(key []byte) (int, *V) {
-	if s.len >= len(s.slots)/4*3 {
+	s.reserve(1)
+	return s.add(key, s.hash(key))
+}
+
+func (s *Set[V]) hash(key []byte) uint32 { return uint32(maphash.Bytes(s.seed, key)) }
+
+// reserve makes room in the index for n more keys.
+func (s *Set[V]) reserve(n int) {
+	for s.len+n > len(s.slots)/4*3 {
 		s.grow()
 	}
-	hash := uint32(maphash.Bytes(s.seed, key))
+}
+
+func (s *Set[V]) add(key []byte, hash uint32) (int, *V) {
 	mask := uint32(len(s.slots) - 1)
 	i := hash & mask
 	for ; s.slots[i].number != 0; i = (i + 1) & mask {
@@ -71,13 +89,13 @@ func (s *Set[V]) Add(key []byte) (int, *V) {
 
 func (s *Set[V]) store(key []byte) entry[V] {
 	last := len(s.chunks) - 1
-	if c := s.chunks[last]; cap(c)-len(c) < len(key) {
-		s.chunks = append(s.chunks, make([]byte, 0, max(len(key), min(2*cap(c), lastChunk))))
+	if c, size := s.chunks[last], binary.MaxVarintLen32+len(key); cap(c)-len(c) < size {
+		s.chunks = append(s.chunks, make([]byte, 0, max(size, min(2*cap(c), lastChunk))))
 		last++
 	}
 	start := len(s.chunks[last])
-	s.chunks[last] = append(s.chunks[last], key...)
-	return entry[V]{chunk: uint32(last), start: uint32(start), end: uint32(start + len(key))}
+	s.chunks[last] = append(binary.AppendUvarint(s.chunks[last], uint64(len(key))), key...)
+	return entry[V]{chunk: uint32(last), start: uint32(start)}
 }
 
 func (s *Set[V]) grow() {

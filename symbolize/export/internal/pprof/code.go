@@ -19,7 +19,8 @@ type codeTables struct {
 	strings     []string
 	stringIndex map[string]uint64
 	functions   keyset.Set[struct{}] // encoded, less the ID
-	locations   keyset.Set[uint32]   // likewise; the value is the ID of the mapping
+	locations   keyset.Set[struct{}] // likewise
+	mappingOf   []uint32             // by location: the ID of its mapping
 	mappings    []mapping
 	mappingIDs  map[mappingKey]uint32
 	unnamed     map[uint32]bool // by the ID of a location
@@ -89,8 +90,10 @@ func (c *codeTables) location(rows *batch.Batch, id batch.FrameID) uint32 {
 
 // addLocation returns the ID of an encoded location, which lies in a mapping.
 func (c *codeTables) addLocation(encoded []byte, mapping uint32) uint32 {
-	n, mappingID := c.locations.Add(encoded)
-	*mappingID = mapping
+	n, _ := c.locations.Add(encoded)
+	if n == len(c.mappingOf) {
+		c.mappingOf = append(c.mappingOf, mapping)
+	}
 	return uint32(n + 1)
 }
 

@@ -41,7 +41,7 @@ func (p *Profile) Encode(w io.Writer) error {
 	return out.Flush()
 }
 
-func encodeTable[V any](out *buffer.Buffer, number byte, table *keyset.Set[V]) {
+func encodeTable(out *buffer.Buffer, number byte, table *keyset.Set[struct{}]) {
 	var id []byte
 	for n := range table.Len() {
 		body, _ := table.At(n)
@@ -66,8 +66,7 @@ func (p *Profile) encodeSamples(out *buffer.Buffer, l *layout) []uint64 {
 			continue
 		}
 		leaf, _ := binary.Uvarint(locations)
-		_, mappingID := p.code.locations.At(int(leaf - 1))
-		hits[*mappingID] += w.count
+		hits[p.code.mappingOf[leaf-1]] += w.count
 
 		labels, _ := p.labels.At(int(labelSet))
 		body = l.appendValues(appendBytes(body[:0], sampleLocations, locations), at, w, p.sums(n))

@@ -5,6 +5,7 @@ package pprof
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/events"
@@ -48,7 +49,8 @@ type Profile struct {
 	tags    relay.Tags // of the sample that is being added
 	ownSums []int64    // see Profile.sums
 
-	key, scratch []byte
+	keys    keyset.Group
+	scratch []byte
 }
 
 type weight struct{ count, period uint64 }
@@ -90,10 +92,25 @@ func Gather(src batch.Source, o Options) (*Profile, error) {
 }
 
 func (p *Profile) add(b *batch.Batch) error {
+	for rows := range slices.Chunk(b.Rows, keyset.GroupLen) {
+		p.spell(b, rows)
+		p.samples.AddGroup(&p.keys, func(i, n int, w *weight) {
+			w.count++
+			w.period += rows[i].Period
+			for i, v := range p.tags.Values {
+				p.sums(n)[i] += v
+			}
+		})
+	}
+	return nil
+}
+
+// spell puts the keys of some rows of b in p.keys.
+func (p *Profile) spell(b *batch.Batch, rows []batch.Row) {
 	byEvent, byThread := p.eventMemo.Events(b), p.threadMemo.Threads(b)
 	locations := p.frameMemo.Frames(b)
-	for i := range b.Rows {
-		row := &b.Rows[i]
+	for i := range rows {
+		row := &rows[i]
 		e := &byEvent[row.Event]
 		if e.span == nil {
 			*e = p.event(b.Events[row.Event])
@@ -115,22 +132,16 @@ func (p *Profile) add(b *batch.Batch) error {
 		for p.opts.PGO && len(stack) > 1 && b.Frame(stack[0]).Mode == perfdata.ModeKernel {
 			stack = stack[1:]
 		}
-		key := p.startKey(e.number, labels)
+		key := startKey(p.keys.B, e.number, labels)
 		for _, id := range stack {
 			if locations[id] == 0 {
 				locations[id] = p.code.location(b, id)
 			}
 			key = binary.AppendUvarint(key, uint64(locations[id]))
 		}
-		p.key = key
-		n, w := p.samples.Add(key)
-		w.count++
-		w.period += row.Period
-		for i, v := range p.tags.Values {
-			p.sums(n)[i] += v
-		}
+		p.keys.B = key
+		p.keys.End()
 	}
-	return nil
 }
 
 func (p *Profile) event(e *perfdata.Event) event {
@@ -140,9 +151,9 @@ func (p *Profile) event(e *perfdata.Event) event {
 	return event{p.events.Number(e), p.spans[e], p.opts.fieldsOf(e)}
 }
 
-// startKey returns the key of a sample, up to its locations.
-func (p *Profile) startKey(event, labels int) []byte {
-	return binary.AppendUvarint(binary.AppendUvarint(p.key[:0], uint64(event)), uint64(labels))
+// startKey appends the key of a sample, up to its locations.
+func startKey(b []byte, event, labels int) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(b, uint64(event)), uint64(labels))
 }
 
 // addLost counts lost samples for the default event. They have no period.
@@ -153,7 +164,7 @@ func (p *Profile) addLost(n int64) {
 	}
 	mapping := p.code.mapping(&maps.Map{Size: 1, DSO: &maps.DSO{Path: "[lost]", Kind: maps.Anon}}).id
 	location := p.code.addLocation(appendFields(nil, field{locationMapping, uint64(mapping)}), mapping)
-	key := p.startKey(p.defaultEvent(order), p.labelsOf(new(maps.Thread)))
+	key := startKey(nil, p.defaultEvent(order), p.labelsOf(new(maps.Thread)))
 	_, w := p.samples.Add(binary.AppendUvarint(key, uint64(location)))
 	w.count += uint64(n)
 }
