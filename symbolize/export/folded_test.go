@@ -98,3 +98,33 @@ func TestFoldedLongLines(t *testing.T) {
 		t.Errorf("with the names shortened (-want +got):\n%.2000s", diff)
 	}
 }
+
+func TestFoldedWarnsWhenCountsMislead(t *testing.T) {
+	faults := hardware("faults")
+	// Nine samples of period 10 in one stack, and one in another.
+	uneven := func(period uint64) []symbolize.Sample {
+		return append(slices.Repeat([]symbolize.Sample{sample(faults, worker, 10, inMain)}, 9), sample(faults, worker, period, inLib))
+	}
+	for _, test := range []struct {
+		name         string
+		samples      []symbolize.Sample
+		period       bool
+		want, warned string
+	}{
+		{"uneven", uneven(810), false, "worker;[libz.so.1] 1\nworker;main 9\n", "up to 80 percentage points"},
+		{"nearly even", uneven(13), false, "worker;[libz.so.1] 1\nworker;main 9\n", ""},
+		{"weighed", uneven(810), true, "worker;[libz.so.1] 810\nworker;main 90\n", ""},
+		{"alike in each stack", []symbolize.Sample{
+			sample(faults, worker, 1, inMain), sample(faults, worker, 99, inMain), sample(faults, worker, 50, inLib),
+		}, false, "worker;[libz.so.1] 1\nworker;main 2\n", ""},
+		{"waits", []symbolize.Sample{wait(symbolize.Slept, 1000, inMain), wait(symbolize.Slept, 1, inLib)}, false,
+			"worker;[libz.so.1] 1\nworker;main 1000\n", ""},
+	} {
+		var warned string
+		o := &export.FoldedOptions{Period: test.period, Warn: func(err error) { warned = err.Error() }}
+		got := text(t, func(w io.Writer) error { return export.Folded(w, list(nil, test.samples...), o) })
+		if got != test.want || !strings.Contains(warned, test.warned) || test.warned == "" && warned != "" {
+			t.Errorf("%s: got %q and the warning %q, want %q and %q", test.name, got, warned, test.want, test.warned)
+		}
+	}
+}

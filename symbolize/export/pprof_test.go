@@ -299,3 +299,43 @@ func TestPprofOfManyEvents(t *testing.T) {
 		}
 	}
 }
+
+func TestPprofLabelsOfWaitsGroupsAndFields(t *testing.T) {
+	wake, woken := traced(t)
+	grouped := sample(clock, worker, 1, inMain)
+	grouped.Cgroup = "/shop"
+	samples := []symbolize.Sample{
+		wait(symbolize.Slept, 70, inMain), wait(symbolize.Preempted, 5, inMain), grouped, woken(-3, 1<<63, "a\xff"), woken(0, 9, "b"),
+	}
+	fields := []string{"pid", "big", "type", "typo", "big"}
+	for _, test := range []struct {
+		o    export.PprofOptions
+		want []string
+	}{
+		{export.PprofOptions{}, []string{"map[wait:[slept]] map[]", "map[wait:[preempted]] map[]", "map[cgroup:[/shop]] map[]", "map[] map[]"}},
+		{export.PprofOptions{NoLabels: true, Fields: fields}, []string{
+			"map[] map[]", "map[] map[]",
+			`map[big:[9223372036854775808] type:[a\xff]] map[field:pid:[-3]]`, "map[type:[b]] map[big:[9] field:pid:[0]]",
+		}},
+	} {
+		var warnings []string
+		test.o.Warn = func(err error) { warnings = append(warnings, err.Error()) }
+		p := mustPprof(t, list([]*perfdata.Event{offCPU, clock, wake}, samples...), &test.o)
+		var got []string
+		for _, s := range p.Sample {
+			delete(s.Label, "comm")
+			delete(s.NumLabel, "pid")
+			delete(s.NumLabel, "tid")
+			got = append(got, fmt.Sprint(s.Label, s.NumLabel))
+		}
+		if diff := cmp.Diff(test.want, got); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+		if st := p.SampleType[1]; st.Type != "off-cpu_event" || st.Unit != "nanoseconds" || p.DefaultSampleType != st.Type {
+			t.Errorf("the waits are in %s/%s, and the default is %s", st.Type, st.Unit, p.DefaultSampleType)
+		}
+		if typo := len(warnings) == 1 && strings.Contains(warnings[0], `"typo"`); typo != (test.o.Fields != nil) {
+			t.Errorf("the fields %q give the warnings %q", test.o.Fields, warnings)
+		}
+	}
+}
