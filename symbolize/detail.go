@@ -33,6 +33,7 @@ type details struct {
 	frames   stack
 	branches []batch.Branch
 	addrs    []uint64
+	tracepoints
 }
 
 // maxCgroups bounds details.cgroups, which starts afresh when it is full.
@@ -48,7 +49,14 @@ func (d *details) addCgroup(rec *perfdata.Cgroup) {
 // addDetail gives the last row of b those details of the latest sample that b wants.
 func (p *pipeline) addDetail(b *batch.Batch) {
 	l := &p.latest
-	s, d := l.record, b.PlainDetail(l.record)
+	if b.Want&batch.OfSamples == batch.Raw && len(l.record.Raw) == 0 && !l.traced {
+		return // the usual case for text
+	}
+	event := p.table.Table().Events[b.Rows[len(b.Rows)-1].Event]
+	s, d := l.record, b.PlainDetail(l.record, event)
+	if len(d.Raw) > 0 {
+		d.Printed = p.printed(s, b.Want&batch.Printed != 0)
+	}
 	if b.Want&batch.Cgroup != 0 && s.Cgroup != 0 {
 		d.Cgroup = p.details.cgroups[s.Cgroup]
 	}

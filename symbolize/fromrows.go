@@ -19,6 +19,7 @@ type rowSource struct {
 	stacks   stackCache
 	found    []*Frame
 	slab     []Frame
+	printed  []*Frame
 	branches []Branch
 	sample   Sample
 }
@@ -29,7 +30,7 @@ func (s *rowSource) Info() *perfdata.Info { return s.rows.Info() }
 // Next implements [Source].
 func (s *rowSource) Next() (*Sample, error) {
 	b := &s.batch
-	b.Want = batch.OfSamples
+	b.Want = batch.OfSamples | batch.Printed
 	for b.Reset(); len(b.Rows) == 0; {
 		if s.err != nil {
 			return nil, s.err
@@ -52,6 +53,11 @@ func (s *rowSource) addDetail(b *batch.Batch, d batch.Detail) {
 	s.sample.SPE, s.sample.Cgroup = (*SPE)(d.SPE), d.Cgroup
 	if d.HasData {
 		s.sample.Data = s.frame(b, d.Data)
+	}
+	s.printed = s.printed[:0]
+	for _, id := range d.Printed {
+		s.printed = append(s.printed, s.frame(b, id))
+		s.sample.Printed = s.printed
 	}
 	s.branches = s.branches[:0]
 	for _, br := range d.Branches {

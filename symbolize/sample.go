@@ -19,7 +19,7 @@ type Source interface {
 }
 
 // A Sample is one symbolized sample. It is valid until the next one is read.
-// What it points to, Branches, Raw and SPE aside, never changes and may be kept and shared.
+// What it points to, Branches, Printed, Raw and SPE aside, never changes and may be kept and shared.
 type Sample struct {
 	_ [0]func()
 
@@ -41,6 +41,9 @@ type Sample struct {
 	Data *Frame
 	// Cgroup is the path of the thread's control group; empty if not recorded.
 	Cgroup string
+	// Printed names those addresses in a tracepoint's fields that lie in the kernel
+	// and that its format prints as functions, with %ps or %pS.
+	Printed []*Frame
 
 	// Raw is the record behind the sample, or nil if the sample was decoded
 	// from a trace or made from switch records.

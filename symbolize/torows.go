@@ -40,6 +40,7 @@ type sourceRows struct {
 
 	// These belong to the sample at hand.
 	stack    []batch.FrameID
+	printed  []batch.FrameID
 	branches []batch.Branch
 	invalid  error
 }
@@ -115,7 +116,7 @@ func (s *sourceRows) frame(f *Frame) batch.FrameID {
 func (s *sourceRows) detail(b *batch.Batch, sample *Sample) (d batch.Detail) {
 	var recorded []perfdata.Branch
 	if sample.Raw != nil {
-		d, recorded = b.PlainDetail(sample.Raw), sample.Raw.Branches
+		d, recorded = b.PlainDetail(sample.Raw, sample.Event), sample.Raw.Branches
 	}
 	d.SPE = (*batch.SPE)(sample.SPE)
 	if b.Want&batch.Cgroup != 0 {
@@ -136,6 +137,13 @@ func (s *sourceRows) detail(b *batch.Batch, sample *Sample) (d batch.Detail) {
 		s.branches = append(s.branches, br)
 	}
 	d.Branches = s.branches
+	if b.Want&batch.Printed != 0 {
+		s.printed = s.printed[:0]
+		for _, f := range sample.Printed {
+			s.printed = append(s.printed, s.frame(f))
+		}
+		d.Printed = s.printed
+	}
 	return d
 }
 

@@ -29,7 +29,7 @@ const (
 	WarnFile   = WarningKind(miss.WarnFile)   // a file that has samples is missing or unusable
 	WarnJIT    = WarningKind(miss.WarnJIT)    // JIT code has no names, or names that rest on a guess
 	WarnStack  = WarningKind(miss.WarnStack)  // stacks end early
-	WarnTrace  = WarningKind(miss.WarnTrace)  // a hardware trace is not decoded, or lacks something
+	WarnTrace  = WarningKind(miss.WarnTrace)  // a hardware trace or a tracepoint is not decoded, or lacks something
 	WarnWait   = WarningKind(miss.WarnWait)   // switch records are unused, or time off the CPU cannot be shown
 )
 

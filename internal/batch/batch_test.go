@@ -54,7 +54,7 @@ func TestOnlyWantedDetailsAreCarried(t *testing.T) {
 	s := &perfdata.Sample{Raw: []byte("raw"), Weight: 7<<32 | 5}
 	s.Event = &perfdata.Event{Attr: perfdata.Attr{SampleType: perfdata.SampleWeightStruct}}
 	for want, carried := range map[Details]Detail{0: {}, Raw: {Raw: s.Raw}, Data: {Scalars: Scalars{Weight: 5}}} {
-		if got := New(want).PlainDetail(s); !bytes.Equal(got.Raw, carried.Raw) || got.Scalars != carried.Scalars {
+		if got := New(want).PlainDetail(s, new(perfdata.Event)); !bytes.Equal(got.Raw, carried.Raw) || got.Scalars != carried.Scalars {
 			t.Errorf("wanting %b gives %+v, want %+v", want, got, carried)
 		}
 	}

@@ -14,15 +14,17 @@ const (
 	Branches                     // the last branches that the processor took
 	Data                         // the address, weight and source of the data that the sampled code used
 	Cgroup                       // the path of the thread's control group
+	Printed                      // the kernel addresses that a tracepoint's format prints as names
 	Records                      // side rows for the records that are no samples; see [Row.Side]
 
-	// OfSamples is all that a sample can carry.
+	// OfSamples is all that a sample can carry, but for what only its text needs.
 	OfSamples = Raw | Branches | Data | Cgroup
 )
 
 // A Detail is what a row carries besides its stack. Any part may be missing.
 type Detail struct {
 	Raw      []byte
+	Printed  []FrameID
 	Branches []Branch // newest first
 	SPE      *SPE
 	Scalars
@@ -52,13 +54,14 @@ type SPE struct {
 
 // A detail is a [Detail] as it is stored.
 type detail struct {
-	raw, branches, op span
+	raw, printed, branches, op span
 	Scalars
 }
 
-// PlainDetail returns those details of a record that b wants and that need no names.
-func (b *Batch) PlainDetail(s *perfdata.Sample) (d Detail) {
-	if b.Want&Raw != 0 {
+// PlainDetail returns those details of a record that b wants and that need no names,
+// for a row of the event e. A member of a group shares its leader's record, but not its fields.
+func (b *Batch) PlainDetail(s *perfdata.Sample, e *perfdata.Event) (d Detail) {
+	if b.Want&Raw != 0 && (s.Event == nil || s.Event.Format == e.Format) {
 		d.Raw = s.Raw
 	}
 	if b.Want&Data != 0 {
@@ -72,10 +75,10 @@ func (b *Batch) PlainDetail(s *perfdata.Sample) (d Detail) {
 
 // SetDetail gives the last row a copy of d, unless that is empty.
 func (b *Batch) SetDetail(d Detail) {
-	if len(d.Raw)+len(d.Branches) == 0 && d.SPE == nil && d.Scalars == (Scalars{}) {
+	if len(d.Raw)+len(d.Printed)+len(d.Branches) == 0 && d.SPE == nil && d.Scalars == (Scalars{}) {
 		return
 	}
-	kept := detail{raw: add(&b.raw, d.Raw), branches: add(&b.branches, d.Branches), Scalars: d.Scalars}
+	kept := detail{raw: add(&b.raw, d.Raw), printed: add(&b.stacks, d.Printed), branches: add(&b.branches, d.Branches), Scalars: d.Scalars}
 	if d.SPE != nil {
 		kept.op = add(&b.ops, []SPE{*d.SPE})
 	}
@@ -93,6 +96,7 @@ func (b *Batch) Detail(r *Row) Detail {
 	}
 	kept := &b.details[r.detail-1]
 	d := Detail{Raw: b.raw[kept.raw.start:kept.raw.end], Branches: b.branches[kept.branches.start:kept.branches.end], Scalars: kept.Scalars}
+	d.Printed = b.stacks[kept.printed.start:kept.printed.end]
 	if kept.op.end > kept.op.start {
 		d.SPE = &b.ops[kept.op.start]
 	}

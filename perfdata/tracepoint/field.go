@@ -38,28 +38,38 @@ const (
 // Value returns the field's value in raw, a sample's raw data, without
 // allocating. If raw is too short to hold it, or f is nil, its kind is [Invalid].
 func (f *Field) Value(raw []byte) Value {
-	if f == nil || f.Offset+f.Size > len(raw) {
+	b, ok := f.Bytes(raw)
+	if !ok {
 		return Value{}
-	}
-	b := raw[f.Offset : f.Offset+f.Size]
-	switch f.storage {
-	case toEnd:
-		b = raw[f.Offset:]
-	case dataLoc, relLoc:
-		loc := f.order.Uint32(b)
-		off, n := int(loc&0xffff), int(loc>>16)
-		if f.storage == relLoc {
-			off += f.Offset + f.Size
-		}
-		if off+n > len(raw) {
-			return Value{}
-		}
-		b = raw[off : off+n]
 	}
 	if f.Kind == String {
 		b, _, _ = bytes.Cut(b, []byte{0})
 	}
 	return Value{kind: f.Kind, b: b, field: f}
+}
+
+// Bytes returns the part of raw that holds the field's value, and whether there
+// is one. Unlike a [String], it goes on past a zero: arrays of char hold binary
+// data too.
+func (f *Field) Bytes(raw []byte) ([]byte, bool) {
+	if f == nil || f.Offset+f.Size > len(raw) {
+		return nil, false
+	}
+	off, n := f.Offset, f.Size
+	switch f.storage {
+	case toEnd:
+		n = len(raw) - off
+	case dataLoc, relLoc:
+		loc := f.order.Uint32(raw[off:])
+		off, n = int(loc&0xffff), int(loc>>16)
+		if f.storage == relLoc {
+			off += f.Offset + f.Size
+		}
+		if off+n > len(raw) {
+			return nil, false
+		}
+	}
+	return raw[off : off+n], true
 }
 
 // parseField reads what follows "field:" in a line like

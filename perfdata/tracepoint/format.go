@@ -1,6 +1,7 @@
 package tracepoint
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strconv"
@@ -20,6 +21,8 @@ type Format struct {
 	Print string
 	// LongSize is the size in bytes of the kernel's longs and pointers.
 	LongSize int
+	// ByteOrder is that of the raw data.
+	ByteOrder binary.ByteOrder
 
 	kernel *kernel
 }
@@ -62,7 +65,7 @@ func parseFormat(system, text string, k *kernel) (*Format, error) {
 	if len(text) > maxFormatSize {
 		return nil, fmt.Errorf("a format has %d bytes; the limit is %d", len(text), maxFormatSize)
 	}
-	f := &Format{System: system, LongSize: k.long, kernel: k}
+	f := &Format{System: system, LongSize: k.long, ByteOrder: k.order, kernel: k}
 	// The print fmt comes last, and may hold line breaks.
 	text, f.Print, _ = strings.Cut(text, "\nprint fmt:")
 	f.Print = strings.Trim(f.Print, " \n\x00")

@@ -29,6 +29,7 @@ type JSONOptions struct {
 //	symbol           the enclosing function, never an inlined one
 //	reason           in place of symbol: a [symbolize.Reason], as text
 //	file, line       the innermost source position, where known
+//	fields           those of a tracepoint, by name; see docs/events.md
 //	spe              the details of an Arm SPE sample; see docs/arm-spe.md
 //	truncated        true if the stack is known to have had more frames
 //	stack            the frames, innermost first; never empty

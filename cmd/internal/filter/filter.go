@@ -86,6 +86,10 @@ func (s *source) Read(b *batch.Batch, n int) error {
 	}
 	chosen := s.chosen.Events(b)
 	b.Keep(func(r *batch.Row) bool {
+		if r.Side() {
+			// As in perf: the maps and threads of a process are of use at any time.
+			return r.CPU < 0 || s.CPUs.pass(int(r.CPU))
+		}
 		s.origin = cmp.Or(s.origin, r.Time)
 		if !chosen[r.Event].made {
 			chosen[r.Event] = choice{true, s.wants(b.Events[r.Event])}

@@ -33,7 +33,7 @@ func (s *speSource) Read(b *batch.Batch, n int) error {
 	b.Keep(func(r *batch.Row) bool {
 		op := b.Detail(r).SPE
 		if op == nil {
-			return false
+			return r.Side()
 		}
 		s.seen = true
 		if s.Latency {

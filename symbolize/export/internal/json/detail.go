@@ -13,6 +13,9 @@ import (
 // after a comma.
 func (j *writer) appendDetail(b []byte, rows *batch.Batch, row *batch.Row) []byte {
 	d := rows.Detail(row)
+	if format := rows.Events[row.Event].Format; format != nil && len(d.Raw) > 0 {
+		b = appendFields(b, format, d.Raw)
+	}
 	if d.SPE != nil {
 		b = appendSPE(b, d.SPE)
 	}
