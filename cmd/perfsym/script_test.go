@@ -1,7 +1,6 @@
 package main
 
 import (
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -11,9 +10,7 @@ import (
 
 func TestScriptMatchesPerfLineByLine(t *testing.T) {
 	testenv.LinuxAMD64(t)
-	perf, cc := testenv.Tool(t, "perf"), testenv.Tool(t, "gcc", "clang")
-	program := filepath.Join(t.TempDir(), "calls")
-	testenv.Run(t, ".", cc, "-O0", "-g", "-fno-stack-protector", "-nostdlib", "-static", "-o", program, "testdata/calls.c")
+	perf, program := testenv.Tool(t, "perf"), buildCalls(t)
 
 	// Later versions of perf widen the thread ID and show other addresses in chains.
 	tidy := func(line string) string { return line }

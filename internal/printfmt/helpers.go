@@ -143,7 +143,9 @@ func printHex(x, length *expr, separator string) text {
 	if x.memory == nil || length.number == nil {
 		return nil
 	}
-	return func(e *env, b []byte) []byte { return appendBytes(b, e.first(x.memory, length.number(e)), 1, separator) }
+	return func(e *env, b []byte) []byte {
+		return appendBytes(b, e.first(x.memory, length.number(e)), 1, separator)
+	}
 }
 
 // appendBytes appends data in hexadecimal, in groups of the given size.
