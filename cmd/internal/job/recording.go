@@ -86,6 +86,9 @@ func (r *Recording) Next() (*symbolize.Sample, error) { return r.samples.Next() 
 func (r *Recording) Read(b *batch.Batch, n int) error {
 	err := r.filtered.Read(b, n)
 	for i := range b.Rows {
+		if b.Rows[i].Side() {
+			continue
+		}
 		event := r.events.Number(b.Events[b.Rows[i].Event])
 		if event == len(r.counts) {
 			r.counts = append(r.counts, 0)
