@@ -1,8 +1,12 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +30,8 @@ func perf61(t *testing.T) string {
 func buildCalls(t *testing.T) string {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "calls")
-	testenv.Run(t, ".", testenv.Tool(t, "gcc", "clang"), "-O0", "-g", "-fno-stack-protector", "-nostdlib", "-static", "-o", program, "testdata/calls.c")
+	testenv.Run(t, ".", testenv.Tool(t, "gcc", "clang"), "-O0", "-g", "-fno-stack-protector", "-nostdlib", "-static",
+		"-Wl,--eh-frame-hdr", "-o", program, "testdata/calls.c")
 	return program
 }
 
@@ -54,10 +59,12 @@ func sameAsPerf(t *testing.T, perf, in, line, differs string) string {
 
 const (
 	// headerDiffers matches the comments of --header that are left out, or shorter.
-	headerDiffers = `^# (?:captured on|header version|data |feat |event |pmu |missing |\w+ info available|.*capabilities|contains |bpf_|btf ).*\n`
+	headerDiffers = `^# (?:captured on|header version|data |feat |event |pmu |missing |\w+ info available|.*capabilities|contains |bpf_|btf |clockid|reference time|time of|sample duration).*\n`
 	// dwarfDiffers matches the addresses of frames, since perf takes 1 from a caller's.
 	dwarfDiffers = `^\t *[0-9a-f]+|\+0x[0-9a-f]+`
-	allEvents    = " --show-mmap-events --show-task-events --show-switch-events --show-lost-events"
+	// madeUpDiffers matches the IDs before the kernel's map, which perf's own recordings leave 0.
+	madeUpDiffers = `^ +swapper +-?\d+ `
+	allEvents     = " --show-mmap-events --show-task-events --show-switch-events --show-lost-events"
 )
 
 func TestScriptKnowsPerfFlags(t *testing.T) {
@@ -85,7 +92,7 @@ func TestCommandLinesOfOtherTools(t *testing.T) {
 			succeed(t, append([]string{"record", "-N", "-e", "cpu-clock", "-o", ours}, record...)...)
 			for _, line := range tt.scripts {
 				sameAsPerf(t, perf, theirs, line, tt.differs)
-				sameAsPerf(t, perf, ours, line, tt.differs+`|^# (?:time of|sample duration).*\n`)
+				sameAsPerf(t, perf, ours, line, tt.differs+"|"+madeUpDiffers)
 			}
 		})
 	}
@@ -96,7 +103,7 @@ func TestScriptFlagsMatchPerf(t *testing.T) {
 	in := testenv.Record(t, t.TempDir(), "-g", "--sample-cpu", "--switch-events", "-F", "2000", program)
 	for _, line := range []string{
 		"--ns -F +pid,-period", "-G", "--hide-call-graph --fields=tid,ip,sym", "--max-stack 2 --inline -f", "--max-stack 0",
-		"-F pid,cpu,period", "-F sw:event,ip,dso -F hw:comm", "-F comm -F +time", "-G -F +srcline", "-c calls,x -C 0-999",
+		"-F pid,cpu,period", "-F sw:event,ip,dso -F hw:comm", "-F comm -F +time", "-G -F +srcline", "-c calls,x -C " + fmt.Sprint("0-", runtime.NumCPU()-1),
 		"-S leaf,middle", "--dsos calls", allEvents, allEvents + " -F +pid -G", allEvents + " --comms none --time 1,2",
 		"--show-task-events -F tid", "--show-mmap-events --pid 1",
 	} {
@@ -129,7 +136,22 @@ func TestBranchesMatchPerf(t *testing.T) {
 		}
 		recs = append(recs, s)
 	}
-	in := tempFile(t, "perf.data", fixture.Recording(t, info, recs...))
+	// From a pipe, perf prints a chain's names whatever -F says.
+	f, err := os.Create(filepath.Join(t.TempDir(), "perf.data"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	w, err := perfdata.NewWriter(f, info, nil)
+	for i := 0; i < len(recs) && err == nil; i++ {
+		err = w.Write(recs[i])
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(w.Close(), f.Close()); err != nil {
+		t.Fatal(err)
+	}
+	in := f.Name()
 	for _, fields := range []string{"ip,brstack", "brstack,dso", "pid,brstacksym,dso", "brstack,brstacksym", "ip,brstack -G"} {
 		sameAsPerf(t, perf, in, "script -F "+fields, "")
 	}

@@ -210,6 +210,9 @@ func (p *parser) primary() *expr {
 // field reads the name of a field.
 func (p *parser) field() *expr {
 	name := p.next()
+	if name == "ent" && p.accept(".") { // the kernel's struct of the common fields
+		name = "common_" + p.next()
+	}
 	f := p.format.Field(name)
 	if f == nil {
 		return p.fail("there is no field %.40q", name)

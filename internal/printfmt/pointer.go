@@ -61,7 +61,7 @@ func (p *Program) symbol(x number, withOffset bool) text {
 		name, offset := e.names(addr)
 		switch {
 		case name == "":
-			return plainPointer(x)(e, b)
+			return appendHex(b, addr)
 		case withOffset:
 			return appendHex(append(append(b, name...), '+'), offset)
 		}

@@ -109,7 +109,7 @@ var helpers = map[string]string{
 	`"%pI6c %pI6", REC->b, &REC->b`:                                                "200:50:a00:1:: 0200:0050:0a00:0001:0000:0000:0000:0000",
 	`"%pU", REC->b`:                                                                "02000050-0a00-0001-0000-000000000000",
 	`"%p", ((struct page *)vmemmap_base) + (REC->u)`:                               "0x80000006",
-	`"%d", REC->common_pid, jiffies_to_msecs(REC->u) + an_argument_without_a_verb`: "0",
+	`"%d", REC->ent.pid, jiffies_to_msecs(REC->u) + an_argument_without_a_verb`: "0",
 }
 
 func TestHelpers(t *testing.T) {
