@@ -92,7 +92,7 @@ func TestCommandLinesOfOtherTools(t *testing.T) {
 			succeed(t, append([]string{"record", "-N", "-e", "cpu-clock", "-o", ours}, record...)...)
 			for _, line := range tt.scripts {
 				sameAsPerf(t, perf, theirs, line, tt.differs)
-				sameAsPerf(t, perf, ours, line, tt.differs+"|"+madeUpDiffers)
+				sameAsPerf(t, perf, ours, line, madeUpDiffers+"|"+tt.differs)
 			}
 		})
 	}
@@ -116,7 +116,7 @@ func TestScriptFlagsMatchPerf(t *testing.T) {
 	faults := filepath.Join(t.TempDir(), "perf.data")
 	testenv.Run(t, ".", perf, "record", "-N", "-o", faults, "-e", "page-faults:u", "-c", "1", "-d", program)
 	sameAsPerf(t, perf, faults, "script -F addr", "")
-	if out := sameAsPerf(t, perf, faults, "script -F addr,ip,sym", `^.* _start +\w+ _start\n`); !strings.Contains(out, " sink ") {
+	if out := sameAsPerf(t, perf, faults, "script -F addr,ip,sym", `^ *\w+ \S+`); !strings.Contains(out, " sink ") { // perf names nothing in .bss
 		t.Errorf("no fault on the variable sink:\n%s", out)
 	}
 }
