@@ -161,7 +161,7 @@ func (t *frameTable) add(key frameKey, p callers.PC, m *maps.Map, name store.Nam
 	var gap int32
 	switch {
 	case name.Symbol == nil:
-		v, gap = v|unnamed, t.gaps.number(m, name.Miss)
+		v, gap = v|unnamed, t.gaps.number(m, name.Miss, p.Caller)
 		if name.Reason == miss.NotCaller && isNative(m) {
 			v |= doubted
 		}

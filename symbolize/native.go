@@ -24,9 +24,9 @@ func inProcess(dso *maps.DSO) bool { return dso.Kind == maps.File || dso.Kind ==
 // name names an address in a span of the process pid, or of the kernel.
 func (n native) name(ctx context.Context, pid int, addr uint64, span maps.Span) store.Name {
 	if inProcess(span.Map.DSO) {
-		return n.files.NameMapped(ctx, pid, span, addr)
+		return n.files.OrEmbedded(n.files.NameMapped(ctx, pid, span, addr), span, addr)
 	}
-	return n.kernel.Name(ctx, addr, span)
+	return n.files.OrEmbedded(n.kernel.Name(ctx, addr, span), span, addr)
 }
 
 // linkAddr returns the file behind an address of the process pid, or nil, and the

@@ -65,9 +65,16 @@ type Options struct {
 	// before the samples that follow it. The record is valid during the call.
 	Record func(perfdata.Record)
 
+	// SkipDamage passes over damaged records, as in [perfdata.Options], and ends
+	// in a warning and [io.EOF] in place of a [*perfdata.FormatError]. The
+	// warning has the kind [WarnDamage], and that error as its Err.
+	SkipDamage bool
+
 	// Warn, if set, is told of trouble that does not stop the work, once per
 	// cause. Progress, if set, is called a few times a second while a Reader
-	// reads. Both run inside the caller's own calls, one at a time.
+	// reads. Both run inside the caller's own calls, one at a time. Of the
+	// warnings that differ only in a name, a Reader gives 20, and at its end one
+	// that counts the rest. On a live stream it gives all.
 	Warn     func(Warning)
 	Progress func(Progress)
 }
@@ -94,7 +101,7 @@ func (o *Options) unshared() Options {
 		return *o
 	}
 	opts := o.Symbolizer.opts
-	opts.Symbolizer, opts.Warn, opts.Progress = nil, o.Warn, o.Progress
+	opts.Symbolizer, opts.SkipDamage, opts.Warn, opts.Progress = nil, o.SkipDamage, o.Warn, o.Progress
 	return opts
 }
 

@@ -27,12 +27,14 @@ import (
 // A pipeline turns the records of a recording into batches of named samples. Its
 // fields stand in the order in which a sample meets them.
 type pipeline struct {
-	ctx  context.Context
-	warn miss.Warn
-	err  error
+	ctx           context.Context
+	warn          miss.Warn
+	countWarnings func()
+	err           error
 
 	archive  *archive.Reader // nil unless the recording is in one
 	times    *evidence.Recording
+	in       *recording.Input
 	data     *perfdata.Reader
 	stream   *stream.Records
 	records  stream.Source   // stream, or what looks ahead in it
@@ -41,6 +43,7 @@ type pipeline struct {
 	callers  *callers.Finder // nil if only the sampled addresses are wanted
 	leaf     [1]callers.PC   // the chain without it
 	table    frameTable
+	mapping  mapEvidence
 	counters stream.Counters
 	latest   named
 	waiting  waiting
@@ -78,9 +81,10 @@ type tally struct {
 }
 
 func (p *pipeline) init(ctx context.Context, in *recording.Input, data *perfdata.Reader, sym *Symbolizer, o *Options, jitFiles *copyingTree) {
-	p.ctx, p.warn, p.data, p.progress = ctx, warnOnce(o.Warn), data, o.Progress
+	p.ctx, p.in, p.data, p.progress = ctx, in, data, o.Progress
 	p.waiting, p.onRecord = newWaiting(o, data.Info()), o.Record
 	live := !in.Rereadable() && data.Info().Pipe
+	p.setWarn(o.Warn, live)
 
 	times := &evidence.Recording{Info: data.Info, File: in.Stamp, Opened: time.Now(), TrustFiles: sym.opts.TrustFiles}
 	facts := &locate.Facts{Info: data.Info, Dir: in.Dir, Times: times}
@@ -188,6 +192,7 @@ func (p *pipeline) step(b *batch.Batch) {
 
 // apply takes in a record that is no sample.
 func (p *pipeline) apply(rec perfdata.Record) {
+	p.mapping.note(rec)
 	if replay.OfGuest(rec) {
 		return
 	}
@@ -329,7 +334,7 @@ func (p *pipeline) finish(err error) error {
 	if ctxErr := p.ctx.Err(); ctxErr != nil {
 		return ctxErr
 	}
-	if errors.Is(err, io.ErrUnexpectedEOF) {
+	if p.in.Survives(err) {
 		p.warn(miss.WarnDamage, "", err)
 		err = io.EOF
 	}
@@ -348,8 +353,19 @@ func (p *pipeline) finish(err error) error {
 	if n := p.data.Stats().Late; n > 0 {
 		p.warn(miss.WarnOrder, "", fmt.Errorf("%d records came too late to be put in time order", n))
 	}
+	p.countWarnings()
 	if p.progress != nil {
 		p.report()
 	}
 	return err
+}
+
+// setWarn makes p tell warn, which may be nil, of each distinct warning once. Of
+// many with one cause, most are only counted until the end. A live stream may
+// have no end, so none of its warnings is held back.
+func (p *pipeline) setWarn(warn func(Warning), live bool) {
+	p.warn, p.countWarnings = warnOnce(warn), func() {}
+	if warn != nil && !live {
+		p.warn, p.countWarnings = miss.Counted(func(kind miss.Kind, path string, err error) { warn(Warning{WarningKind(kind), path, err}) })
+	}
 }

@@ -69,6 +69,7 @@ func NewReader(ctx context.Context, r io.Reader, o *Options) (*Reader, error) {
 // newReader reads in, which it takes over. While an archive is written, jitFiles
 // is the tree in which JIT files are sought, and otherwise nil.
 func newReader(ctx context.Context, in *recording.Input, o *Options, jitFiles *copyingTree) (*Reader, error) {
+	in.SkipDamage = o != nil && o.SkipDamage
 	data, err := in.Records(nil)
 	if err != nil {
 		return nil, errors.Join(err, in.Close())
@@ -126,7 +127,8 @@ func (r *Reader) Info() *perfdata.Info { return r.samples.Info() }
 
 // Next returns the next sample, which is valid until the next call. After the
 // last one it returns [io.EOF]. A recording that is cut short ends in a warning
-// and io.EOF; other damage ends in a [*perfdata.FormatError]. Errors stick.
+// and io.EOF; other damage ends in a [*perfdata.FormatError], but see
+// [Options.SkipDamage]. Errors stick.
 func (r *Reader) Next() (*Sample, error) { return r.one.Next() }
 
 // All yields the remaining samples. It yields an error at most once, as its

@@ -30,7 +30,7 @@ type Gap struct {
 func (r *Reader) Summary() Summary {
 	p := &r.samples
 	s := Summary{Samples: p.samples, Lost: p.Lost(), Frames: p.frames, Named: p.frames}
-	for _, g := range p.table.gaps.list {
+	for _, g := range p.explainedGaps() {
 		if g.Frames > 0 {
 			s.Named -= g.Frames
 			s.Gaps = append(s.Gaps, g)
@@ -55,17 +55,18 @@ type gaps struct {
 type gapKey struct {
 	path   string
 	reason miss.Reason
+	ran    bool // the address is unmapped, and is not from a walk of the stack
 }
 
 // number returns the index of the gap for a frame in m, which may be nil.
-func (g *gaps) number(m *maps.Map, why miss.Miss) int32 {
-	key := gapKey{reason: why.Reason}
+func (g *gaps) number(m *maps.Map, why miss.Miss, caller bool) int32 {
+	key := gapKey{reason: why.Reason, ran: m == nil && why.Reason == miss.Unmapped && why.Text == "" && !caller}
 	var dso *maps.DSO
 	if m != nil {
 		dso, key.path = m.DSO, m.DSO.Path
 	}
 	n, ok := g.index[key]
-	if !ok && len(g.list) >= maxGaps {
+	if !ok && len(g.list) >= maxGaps && !key.ran {
 		key.path, why.Text = otherFiles, "too many files lack names to list them all; the reason here is "+why.Reason.String()
 		n, ok = g.index[key]
 	}

@@ -172,10 +172,10 @@ func (w *Window) Summary() Summary {
 	s.Lost = w.Info().Interval.Lost
 	before := make(map[gapKey]int64)
 	for _, g := range w.before.Gaps {
-		before[gapKey{g.Path, miss.Reason(g.Reason)}] += g.Frames
+		before[gapKey{path: g.Path, reason: miss.Reason(g.Reason)}] += g.Frames
 	}
 	for i, g := range s.Gaps {
-		s.Gaps[i].Frames -= before[gapKey{g.Path, miss.Reason(g.Reason)}]
+		s.Gaps[i].Frames -= before[gapKey{path: g.Path, reason: miss.Reason(g.Reason)}]
 	}
 	s.Gaps = slices.DeleteFunc(s.Gaps, func(g Gap) bool { return g.Frames <= 0 })
 	slices.SortStableFunc(s.Gaps, func(a, b Gap) int { return cmp.Compare(b.Frames, a.Frames) })

@@ -45,7 +45,7 @@ var owners = map[string]string{
 var below = map[string][]string{
 	"live":     {"kernel", "replay"},
 	"kernel":   {"locate"},
-	"locate":   {"store", "evidence"},
+	"locate":   {"store", "evidence", "embedded"},
 	"evidence": {"running", "miss"},
 	"running":  {"kallsyms"},
 	"store":    {"filepool", "miss", "unwind"},
@@ -55,6 +55,7 @@ var below = map[string][]string{
 	"jit":      {"perfmap", "evidence"},
 	"stream":   {"miss"},
 	"miss":     nil,
+	"embedded": nil,
 	"filepool": nil,
 	"kallsyms": nil,
 	"perfmap":  nil,

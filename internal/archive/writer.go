@@ -18,6 +18,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/internal/unpack"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -79,7 +80,7 @@ func (w *Writer) AddRecording(name string) error {
 	}
 	defer r.Close()
 	for _, file := range append([]string{filepath.Join(dir, "data")}, slices.Sorted(slices.Values(records.Parts(r)))...) {
-		if err := addFile(recordingName+"/"+filepath.Base(file), file); err != nil {
+		if err := addFile(recordingName+"/"+unpack.TrimExt(filepath.Base(file)), file); err != nil {
 			return err
 		}
 	}

@@ -46,6 +46,10 @@ type Options struct {
 	// addresses allow, instead of one file for each.
 	SingleELF bool
 
+	// SkipDamage leaves out damaged records, with a warning, as in
+	// [symbolize.Options]. By default they are an error.
+	SkipDamage bool
+
 	// Warn, if set, is told of trouble that does not stop the work.
 	Warn func(symbolize.Warning)
 }
@@ -89,6 +93,7 @@ func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, 
 	if in.Archive != nil {
 		opts.Root, opts.JITDirs = in.Archive.Root(), nil
 	}
+	in.SkipDamage = opts.SkipDamage
 	src, err := in.Records(nil)
 	if err != nil {
 		return nil, err
@@ -103,7 +108,7 @@ func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, 
 
 	p := newPlan(state, opts.All)
 	err = p.read(ctx, src)
-	if errors.Is(err, io.ErrUnexpectedEOF) {
+	if in.Survives(err) {
 		warn(miss.WarnDamage, "", err)
 	} else if err != nil {
 		return nil, err

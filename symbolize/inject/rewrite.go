@@ -49,7 +49,7 @@ func (p *plan) rewrite(ctx context.Context, dst io.Writer, in *recording.Input) 
 		}
 		return keep, errors.Join(err, ctx.Err())
 	})
-	if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) { // making the plan warned of a cut
+	if err != nil && !in.Survives(err) { // making the plan warned of it
 		return err
 	}
 	return errors.Join(add(math.MaxUint64), w.Close())

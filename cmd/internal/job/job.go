@@ -97,7 +97,11 @@ func (j *Job) RunOne(ctx context.Context, use func(*Recording) error) error {
 
 func (j *Job) options() (*symbolize.Options, error) {
 	j.progress = make([]symbolize.Progress, len(j.Inputs))
-	return j.Symbols.Options(j.Console)
+	o, err := j.Symbols.Options(j.Console)
+	if err == nil {
+		o.SkipDamage = !j.Strict
+	}
+	return o, err
 }
 
 // report shows how far all inputs have come, given news of one.

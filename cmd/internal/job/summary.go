@@ -97,20 +97,13 @@ func addSummary(a, b symbolize.Summary) symbolize.Summary {
 	type cause struct {
 		path   string
 		reason symbolize.Reason
-		advice string // only of unmapped addresses, which have several causes
-	}
-	causeOf := func(g symbolize.Gap) cause {
-		if g.Path == "" {
-			return cause{reason: g.Reason, advice: g.Advice}
-		}
-		return cause{path: g.Path, reason: g.Reason}
 	}
 	index := make(map[cause]int)
 	for i, g := range a.Gaps {
-		index[causeOf(g)] = i
+		index[cause{g.Path, g.Reason}] = i
 	}
 	for _, g := range b.Gaps {
-		if i, ok := index[causeOf(g)]; ok {
+		if i, ok := index[cause{g.Path, g.Reason}]; ok {
 			a.Gaps[i].Frames += g.Frames
 		} else {
 			a.Gaps = append(a.Gaps, g)

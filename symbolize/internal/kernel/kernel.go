@@ -188,7 +188,7 @@ func (k *Kernel) Miss(ctx context.Context) miss.Miss {
 }
 
 func (k *Kernel) warnNoSymbols(ctx context.Context) {
-	if !k.warned && ctx.Err() == nil {
+	if !k.warned && ctx.Err() == nil && !k.files.Embedded().Has(&maps.DSO{Kind: maps.Kernel}) {
 		k.warned = true
 		k.files.Warn(miss.WarnFile, locate.KernelName, errors.New(k.Miss(ctx).Text))
 	}

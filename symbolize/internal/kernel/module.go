@@ -101,7 +101,7 @@ func (k *Kernel) nameInModule(ctx context.Context, m *maps.Map, off uint64) stor
 	case mod.Listed:
 		return store.Unnamed(miss.NoSymbol)
 	}
-	if !mod.Found() && !mod.warned {
+	if !mod.Found() && !mod.warned && !k.files.Embedded().Has(m.DSO) {
 		mod.warned = true
 		if syms.Table != nil || mod.Miss.Reason != miss.NoFile || k.Vmlinux(ctx).Found() {
 			k.files.Warn(miss.WarnFile, m.DSO.Path, errors.New(mod.Miss.Text))

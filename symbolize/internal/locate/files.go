@@ -14,6 +14,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/embedded"
 	"github.com/perfsym/perfsym/symbolize/internal/evidence"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/internal/store"
@@ -37,6 +38,7 @@ type Files struct {
 	bindings map[maps.DSO]*Binding
 	last     *Binding // of the latest lookup
 	mappings mappings
+	embedded *embedded.Tables            // nil until they are needed
 	members  map[maps.DSO][]store.Member // of zip files
 }
 
@@ -163,6 +165,7 @@ func (f *Files) dsoOf(m *maps.Map) (dso maps.DSO, base uint64) {
 func (f *Files) report(ctx context.Context, bind *Binding) {
 	switch {
 	case ctx.Err() != nil || !inProcess(bind.DSO.Kind): // what kallsyms can stand in for is reported there
+	case !bind.Found() && f.Embedded().Has(&bind.DSO):
 	case !bind.Found():
 		f.Warn(miss.WarnFile, bind.DSO.Path, errors.New(bind.Miss.Text))
 	case slices.Contains(ofRecording, bind.Finding):

@@ -1,0 +1,76 @@
+package symbolize
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
+)
+
+// mapEvidence is what a recording shows about maps that it may lack.
+type mapEvidence struct {
+	timedOut bool // perf gave up reading the maps of a process
+	attached bool // some processes ran before the recording began
+}
+
+// miscTimeout is PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT.
+const miscTimeout = 1 << 12
+
+func (e *mapEvidence) note(rec perfdata.Record) {
+	switch rec := rec.(type) {
+	case *perfdata.Mmap:
+		e.timedOut = e.timedOut || rec.Misc&miscTimeout != 0
+		// The recorder makes up the maps that it finds, and gives them no time.
+		timed := rec.Event != nil && rec.Event.Attr.Flags&perfdata.AttrSampleIDAll != 0 && rec.Event.Attr.SampleType&perfdata.SampleTime != 0
+		e.attached = e.attached || timed && rec.Time == 0 && rec.Mode == perfdata.ModeUser
+	case *perfdata.Fork:
+		e.attached = e.attached || rec.Synthesized
+	}
+}
+
+// usualDepth is how many callers a lost map can be expected to cost for each
+// sampled address that it costs.
+const usualDepth = 32
+
+// explainedGaps returns the gaps with the unmapped addresses in one, whose advice
+// depends on all of the recording so far.
+func (p *pipeline) explainedGaps() []Gap {
+	g := &p.table.gaps
+	i, ok := g.index[gapKey{reason: miss.Unmapped, ran: true}]
+	if !ok {
+		return g.list
+	}
+	list := slices.Clone(g.list)
+	ran := &list[i]
+	ran.Advice = p.unmappedAdvice()
+	if j, ok := g.index[gapKey{reason: miss.Unmapped}]; ok {
+		callers := &list[j]
+		if callers.Frames > usualDepth*ran.Frames {
+			ran.Advice = fmt.Sprintf("for %d callers, %s. For %d others, %s", callers.Frames, callers.Advice, ran.Frames, ran.Advice)
+		}
+		ran.Frames, callers.Frames = ran.Frames+callers.Frames, 0
+	}
+	return list
+}
+
+// unmappedAdvice explains sampled addresses that no map holds. The processor ran
+// them, so no walk of a stack is to blame: the recording lacks a map.
+func (p *pipeline) unmappedAdvice() string {
+	var causes []string
+	add := func(shown bool, cause string) {
+		if shown {
+			causes = append(causes, cause)
+		}
+	}
+	asksForMaps := func(e *perfdata.Event) bool { return e.Attr.Flags&(perfdata.AttrMmap|perfdata.AttrMmap2) != 0 }
+	add(p.mapping.timedOut, "perf cut the map list of a process short; record with a larger --proc-map-timeout")
+	add(p.Lost() > 0, "the kernel lost records, which may have held the map; record with a larger ring (-m)")
+	add(p.data.Stats().Skipped > 0, "damaged records were skipped, which may have held the map")
+	add(causes == nil && !slices.ContainsFunc(p.Info().Events, asksForMaps), "no event was asked to record maps")
+	add(causes == nil && p.mapping.attached, "the recorder attached to running processes, and misses the maps of one that it may not read or that "+
+		"starts or ends just then; record as root, or have the recorder start the program")
+	add(causes == nil, "the recording does not show why; the kernel reports no code that moves, as by mremap")
+	return "no recorded map holds the sampled address: " + strings.Join(causes, "; also, ")
+}
