@@ -95,17 +95,19 @@ func (n native) describe(ctx context.Context, bind *locate.Binding) File {
 	if isKernel {
 		f.BuildID = n.files.Facts.KernelID()
 	}
-	switch b := n.files.WithLines(ctx, n.files.Binary(ctx, bind)); {
+	b := n.files.WithLines(ctx, n.files.Binary(ctx, bind))
+	finding := bind.Finding
+	switch {
 	case b != nil:
 		debug, _ := b.DebugFile()
 		f.BuildID, f.Found, f.Debug = cmp.Or(f.BuildID, b.ID), b.Source.Name, debug.Name
 	case bind.Listed || isKernel && n.kernel.Symbols(ctx).Table != nil:
-		f.Found = n.kernel.Symbols(ctx).Source.Name
+		f.Found, finding = n.kernel.Symbols(ctx).Source.Name, n.kernel.Symbols(ctx).Finding
 	case isKernel:
-		f.Reason = Reason(n.kernel.Miss(ctx).Reason)
+		f.Reason, finding = Reason(n.kernel.Miss(ctx).Reason), cmp.Or(n.kernel.Symbols(ctx).Finding, finding)
 	default:
 		f.Reason = Reason(bind.Miss.Reason)
 	}
-	f.Verdict, f.Evidence = Verdict(bind.Finding.Verdict), bind.Finding.Fact
+	f.Verdict, f.Evidence = Verdict(finding.Verdict), finding.Fact
 	return f
 }

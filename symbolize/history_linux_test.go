@@ -29,6 +29,7 @@ type history struct {
 	dir, path string
 	ids       string // where the recording has build IDs: "map", "header" or "none"
 	builds    []madeELF
+	jitPID    int
 	at        int // the build at path
 
 	out     *os.File
@@ -49,6 +50,9 @@ func (h *history) check(err error) {
 func newHistory(t *testing.T, ids string, builds []madeELF) *history {
 	dir := t.TempDir()
 	h := &history{t: t, dir: dir, path: filepath.Join(dir, "app"), ids: ids, builds: builds, info: localInfo(), mapped: make(map[[2]uint64]bool)}
+	// No real process has so large a PID, and no other test this one.
+	h.jitPID = 1<<23 + rand.IntN(1<<30)
+	t.Cleanup(func() { os.Remove(h.perfMap()) })
 	for i, b := range builds {
 		putFile(t, dir, fmt.Sprint("build", i), b.data)
 		putFile(t, dir, fmt.Sprint("spare", i), b.data)
@@ -111,6 +115,24 @@ func (h *history) run() {
 	h.sample(pid, libBase, fmt.Sprint("f", h.at))
 	h.step("run")
 }
+
+// runJIT runs a process with JIT code, always under one PID. If it writes no perf
+// map, that of the last such process stays behind.
+func (h *history) runJIT(writes bool) {
+	const addr = 0x10000
+	h.start(h.jitPID)
+	h.records = append(h.records, fixture.Mmap(h.now(), h.jitPID, addr, 0x1000, "//anon"))
+	h.step("start JIT")
+	name := fmt.Sprint("jit", len(h.truth))
+	h.sample(h.jitPID, addr, name)
+	if writes {
+		h.check(os.WriteFile(h.perfMap(), fmt.Appendf(nil, "%x 10 %s\n", addr, name), 0o666))
+	}
+	h.records[len(h.records)-1].Header().Time = h.now() // it writes the map as it exits
+	h.step(fmt.Sprint("exit with a map: ", writes))
+}
+
+func (h *history) perfMap() string { return fmt.Sprintf("/tmp/perf-%d.map", h.jitPID) }
 
 // changes are the ways to put a build at the path.
 var changes = []string{"ld", "install", "mv", "cp", "cp -p"}
@@ -228,16 +250,22 @@ func TestRandomHistories(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			pick := func(list ...string) string { return list[rng.IntN(len(list))] }
 			h := newHistory(t, pick("map", "header", "none"), builds)
-			changed := false
+			var changed, ranJIT, reused bool
 			change := func() {
 				h.put(pick(changes...), rng.IntN(len(builds)))
 				changed = true
 			}
 			h.run()
 			for range rng.IntN(6) {
-				if rng.IntN(2) == 0 {
+				switch {
+				case rng.IntN(2) == 0:
 					h.run()
-				} else {
+				case seed%3 == 0:
+					writes := rng.IntN(4) != 0
+					h.runJIT(writes)
+					reused = reused || ranJIT || !writes
+					ranJIT = true
+				default:
 					change()
 				}
 			}
@@ -247,6 +275,7 @@ func TestRandomHistories(t *testing.T) {
 			for n := rng.IntN(3); n > 0 && (h.ids != "header" || !changed); n-- {
 				change()
 			}
+			changed = changed || reused
 			if !changed {
 				still.Add(1)
 			}
@@ -267,7 +296,7 @@ func TestRandomHistories(t *testing.T) {
 						right.Add(1)
 					case name == "" && warnings != nil && (h.ids != "map" || h.truth[i] != fmt.Sprint("f", h.at)):
 						lost.Add(1)
-					case name != "" && doubted && h.ids != "map":
+					case name != "" && doubted && (h.ids != "map" || reused):
 						warned.Add(1)
 					default:
 						t.Error(what)
