@@ -177,3 +177,20 @@ func TestKernelVariables(t *testing.T) {
 		}
 	}
 }
+
+func TestMapsOfPerfInjectAreTheHosts(t *testing.T) {
+	lib := makeELF(t, "", "f")
+	m, guest := lib.mapped(libBase, "/lib.so", ""), fixture.Exec(1, 7, "guest")
+	m.Mode, guest.Mode = perfdata.ModeGuestUser, perfdata.ModeGuestKernel
+	injected := kernelMap(kernelText, 3*funcSize, 0, "[kernel.kallsyms]")
+	for name, sc := range map[string]scene{
+		"injected":     {records: []perfdata.Record{injected, m}, want: []string{"f@src:1"}},
+		"recorded":     {records: []perfdata.Record{textMap(""), m}, want: []string{"?unmapped"}},
+		"with a guest": {records: []perfdata.Record{injected, guest, m}, want: []string{"?unmapped"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sc.files, sc.records = map[string][]byte{"/lib.so": lib.data}, append(sc.records, fixture.Sample(2, 1, libBase))
+			sc.check(t)
+		})
+	}
+}

@@ -64,7 +64,9 @@ const maxDumpSize = 65528
 // had more, whole is false.
 func (f *Finder) Find(ctx context.Context, task *replay.Task, s *perfdata.Sample) (chain []PC, whole bool) {
 	chain, whole = appendChain(f.chain[:0], s)
-	chain = f.mend(ctx, task, s, chain)
+	if f.quirks == nil || *f.quirks != (quirks{}) {
+		chain = f.mend(ctx, task, s, chain)
+	}
 	if whole {
 		chain, whole = f.addUserStack(ctx, task, s, chain)
 	} else {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"slices"
 	"sync"
@@ -106,7 +105,7 @@ func (k *Kernel) try(ctx context.Context, p locate.Kallsyms) *Symbols {
 			"run as root, set kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1, or give Options.Kallsyms with a copy that root made", p.Name)
 	case err != nil:
 		syms := refused(miss.NoKernel, "cannot read %s: %v; give Options.Kallsyms with a copy of /proc/kallsyms", p.Name, err)
-		if _, closed := errors.AsType[*fs.PathError](err); !closed && ctx.Err() == nil {
+		if _, damaged := errors.AsType[contentsError](err); damaged && ctx.Err() == nil {
 			k.files.Warn(miss.WarnDamage, locate.KernelName, errors.New(syms.miss.Text))
 		}
 		return syms
@@ -157,11 +156,20 @@ func readKallsyms(ctx context.Context, p store.Place) (*kallsyms.Table, error) {
 	defer f.Close()
 	r, _, err := unpack.Reader(contextReader{ctx, f})
 	if err != nil {
-		return nil, err
+		return nil, contentsError{err}
 	}
 	defer r.Close()
-	return kallsyms.Parse(r)
+	table, err := kallsyms.Parse(r)
+	if err != nil {
+		return nil, contentsError{err}
+	}
+	return table, nil
 }
+
+// A contentsError is an error in a file that could be opened.
+type contentsError struct{ error }
+
+func (e contentsError) Unwrap() error { return e.error }
 
 // A contextReader stops reading when its context ends.
 type contextReader struct {

@@ -32,7 +32,8 @@ func (k *Kernel) Vmlinux(ctx context.Context) *locate.Binding {
 	case k.files.SearchOrigin(ctx, bind) == nil && k.Kallsyms == nil: // else the user has chosen
 		k.seekVmlinux(ctx, bind)
 	}
-	if b := k.files.Binary(ctx, bind); b != nil {
+	b := k.files.Binary(ctx, bind)
+	if b != nil {
 		slide, why := k.slideOf(ctx, b)
 		switch {
 		case why.Reason != 0:
@@ -49,7 +50,7 @@ func (k *Kernel) Vmlinux(ctx context.Context) *locate.Binding {
 	}
 	switch {
 	case bind.Found():
-	case bind.Miss.Reason == miss.BadFile:
+	case bind.Miss.Reason == miss.BadFile && (b != nil || k.VmlinuxFile != ""): // a search also meets images that boot
 		k.files.Warn(miss.WarnDamage, locate.KernelName, errors.New(bind.Miss.Text))
 	case k.VmlinuxFile != "" && bind.Miss.Reason != miss.HiddenKernel:
 		k.files.Warn(miss.WarnFile, locate.KernelName, errors.New(bind.Miss.Text))

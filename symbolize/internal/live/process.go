@@ -77,7 +77,7 @@ func (ps *Processes) Name(ctx context.Context, files *locate.Files, pid int, loo
 		case l.Map == nil:
 			l.Reason = miss.Unmapped
 		case l.Map.DSO.Kind == maps.File || l.Map.DSO.Kind == maps.VDSO:
-			l.Name = files.NameOffset(ctx, files.Bind(ctx, pid, l.Map), maps.Span{Map: l.Map}.Offset(l.Addr))
+			l.Name = files.NameMapped(ctx, pid, maps.Span{Map: l.Map}, l.Addr)
 		}
 	}
 	if ctx.Err() == nil {

@@ -228,19 +228,6 @@ func (f *Files) supply(ctx context.Context, b *store.Binary, need object.Need, v
 	}) == nil
 }
 
-// NameOffset names the byte at an offset in the file of bind.
-func (f *Files) NameOffset(ctx context.Context, bind *Binding, off uint64) store.Name {
-	b := f.Binary(ctx, bind)
-	if b == nil {
-		return store.Name{Miss: bind.Miss}
-	}
-	vaddr, ok := b.Addr(off - bind.base)
-	if !ok {
-		return store.Unnamed(miss.NoSymbol)
-	}
-	return f.name(ctx, bind, b, vaddr)
-}
-
 // Name names a link-time address in the file of bind.
 func (f *Files) Name(ctx context.Context, bind *Binding, vaddr uint64) store.Name {
 	b := f.Binary(ctx, bind)

@@ -44,8 +44,8 @@ func TestBindHoldsFilesAgainstTheRecording(t *testing.T) {
 				Origin: locate.Disk(tt.files, facts, new(running.Kallsyms)), Facts: facts, Warn: miss.Ignore,
 			})
 			defer files.Store.Close()
-			bind := files.Bind(t.Context(), -1, &maps.Map{DSO: &maps.DSO{Path: "/app", BuildID: tt.inMap}})
-			name := files.NameOffset(t.Context(), bind, off)
+			m := &maps.Map{DSO: &maps.DSO{Path: "/app", BuildID: tt.inMap}}
+			name := files.NameMapped(t.Context(), -1, maps.Span{Map: m}, off)
 			got := name.Reason.String()
 			if name.Symbol != nil {
 				got = name.Symbol.Name

@@ -29,7 +29,7 @@ func TestStreamOfShortLivedProgramsStaysBounded(t *testing.T) {
 		// Each is a new file, with one of a few inode numbers.
 		m := &maps.Map{DSO: &maps.DSO{Path: "/app", Inode: 1 + i%3}}
 		f.Identify(m, &perfdata.Mmap{InodeGeneration: 1 + i})
-		if name := f.NameOffset(t.Context(), f.Bind(t.Context(), -1, m), off); name.Symbol == nil || seen[*m.DSO] {
+		if name := f.NameMapped(t.Context(), -1, maps.Span{Map: m}, off); name.Symbol == nil || seen[*m.DSO] {
 			t.Fatalf("file %d is %+v, which was seen before: %v; miss: %v", i, m.DSO, seen[*m.DSO], name.Miss)
 		}
 		seen[*m.DSO] = true

@@ -16,6 +16,7 @@ type input struct {
 	ctx  context.Context
 	data *perfdata.Reader
 
+	modes modes
 	kind  perfdata.AuxtraceKind
 	clock perfdata.TimeConv
 	spe   *speSource // nil until then
@@ -30,6 +31,10 @@ func (in *input) Next() (perfdata.Record, error) {
 		return in.spe.Next()
 	}
 	rec, err := in.data.Next()
+	if _, ok := rec.(*perfdata.Sample); ok || rec == nil {
+		return rec, err
+	}
+	in.modes.mend(rec)
 	switch rec := rec.(type) {
 	case *perfdata.TimeConv:
 		in.clock = *rec
