@@ -71,6 +71,6 @@ func (p *pipeline) unmappedAdvice() string {
 	add(causes == nil && !slices.ContainsFunc(p.Info().Events, asksForMaps), "no event was asked to record maps")
 	add(causes == nil && p.mapping.attached, "the recorder attached to running processes, and misses the maps of one that it may not read or that "+
 		"starts or ends just then; record as root, or have the recorder start the program")
-	add(causes == nil, "the recording does not show why; the kernel reports no code that moves, as by mremap")
+	add(causes == nil, "the recording does not show why; no map is reported for a command before its exec, for some code that the kernel generates, or for code that mremap moves")
 	return "no recorded map holds the sampled address: " + strings.Join(causes, "; also, ")
 }
