@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/internal/testenv"
+	"github.com/perfsym/perfsym/perfdata"
 )
 
 // loadTimeline writes a timeline and gives it to Mozilla's loader. It returns a
@@ -100,5 +103,45 @@ func TestLoaderTakesOddNames(t *testing.T) {
 	got := selfWeights(loadTimeline(t, oddRecording(t)))
 	if diff := cmp.Diff(map[string]float64{oddText: 1}, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestLoaderSeesWaitsAndFields(t *testing.T) {
+	const ms = fixture.Milli
+	info := fixture.Info(true)
+	clock := info.Events[0]
+	clock.Attr.SampleType |= perfdata.SampleIdentifier
+	clock.Attr.SamplePeriod = ms
+	wake := &perfdata.Event{Name: "test:wake", Attr: clock.Attr, IDs: []uint64{2}}
+	wake.Attr.Type, wake.Attr.Config = perfdata.EventTracepoint, 7
+	wake.Attr.SampleType |= perfdata.SampleRaw
+	info.Events = append(info.Events, wake)
+	format := fixture.TracepointFormat("wake", 7, `""`, "int pid;8;4;1", "char who[8];12;8;0")
+	info.Features = map[perfdata.Feature][]byte{perfdata.FeatureTracingData: fixture.TracingData(binary.LittleEndian, 8, "", format)}
+
+	// The thread runs for a millisecond, sleeps for 30, and hits the tracepoint.
+	tick, woken := fixture.Sample(1*ms, 10, 0x1004), fixture.Sample(33*ms, 10, 0x1004)
+	tick.Event = clock
+	woken.Event, woken.Raw = wake, []byte("common..\x2a\x00\x00\x00<b>\x00\x00\x00\x00\x00")
+	turn := func(time uint64, out bool) perfdata.Record {
+		return &perfdata.Switch{RecordHeader: perfdata.RecordHeader{PID: 10, TID: 10, Time: time}, Out: out}
+	}
+	ask := loadTimeline(t, "--wall", tempFile(t, "perf.data", fixture.Recording(t, info, tick, turn(2*ms, true), turn(32*ms, false), woken)))
+
+	for want, flags := range map[float64][]string{1: nil, 31: {"--include-idle"}} {
+		var sum float64
+		for _, weight := range selfWeights(ask, flags...) {
+			sum += weight
+		}
+		if sum != want {
+			t.Errorf("with the flags %q, the functions have %g ms, want %g", flags, sum, want)
+		}
+	}
+	var markers json.RawMessage
+	ask(&markers, "thread", "markers", "--list")
+	for _, want := range []string{`"slept"`, "pid=42 who=<b>"} {
+		if !strings.Contains(string(markers), want) {
+			t.Errorf("the markers lack %s:\n%s", want, markers)
+		}
 	}
 }
