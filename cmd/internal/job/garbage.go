@@ -34,7 +34,8 @@ func TuneMemory() {
 	}
 }
 
-// LimitGarbage tightens the pace of [TuneMemory], for a command that streams.
+// LimitGarbage tightens the pace of [TuneMemory], for a command that streams or
+// whose tables hold few pointers, so that a collection is quick.
 func LimitGarbage() {
 	if currentPace.CompareAndSwap(&usualPace, &tightPace) {
 		setPercent()
