@@ -108,3 +108,35 @@ func TestOnlyTheMonotonicClockTimesAJitdump(t *testing.T) {
 		}
 	}
 }
+
+func TestExecThatIsReportedTwice(t *testing.T) {
+	old := records{fx.Mmap(1, 1, base, 4096, "/a"), fx.Exec(2, 1, "b")}
+	for want, more := range map[string]records{
+		"/a": {fx.Exec(2, 1, "b")},
+		"/b": {fx.Mmap(3, 1, base, 4096, "/b"), fx.Exec(4, 1, "c")}, // a second exec
+	} {
+		m := play(t, true, append(old, more...)...).Task(1, 1).Before.Find(at).Map
+		if m == nil || m.DSO.Path != want {
+			t.Errorf("before the exec, got %+v, want %s", m, want)
+		}
+	}
+}
+
+func TestGuestLeavesTheHostAlone(t *testing.T) {
+	host := records{fx.Exec(1, 5, "job"), fx.Mmap(1, 5, base, 4096, "/job")}
+	for _, mode := range []perfdata.Mode{perfdata.ModeGuestKernel, perfdata.ModeUser} {
+		other := fx.Sample(2, 4, at)
+		other.TID = 5
+		for _, rec := range (records{fx.Fork(2, 5, 4), fx.Exec(2, 5, "ls"), fx.Exit(2, 5), other}) {
+			s := play(t, true, host...)
+			rec.Header().Mode = mode
+			s.Apply(rec)
+			s.TaskOf(rec.Header())
+			task := s.Task(5, 5)
+			intact := task.Thread.Comm == "job" && task.Space.Find(at).Map != nil && s.Machine.Alive(5)
+			if intact != (mode == perfdata.ModeGuestKernel) {
+				t.Errorf("after a %T in mode %v, the host's process is intact: %v", rec, mode, intact)
+			}
+		}
+	}
+}
