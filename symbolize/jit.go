@@ -38,6 +38,9 @@ func (t *frameTable) userFrame(ctx context.Context, at moment, p callers.PC, spa
 	if fn != nil {
 		return t.jitFrame(p, fn)
 	}
+	if why == miss.NoJITFile && mayHoldCode(m) && !m.Data {
+		t.giveRecipe(at, m) // the frame may be known from a process of another kind
+	}
 	key := keyOf(t.Map(m), p, why)
 	if v, ok := t.index.get(p.Addr, key); ok {
 		return v
@@ -49,7 +52,7 @@ func (t *frameTable) userFrame(ctx context.Context, at moment, p callers.PC, spa
 	case !mayHoldCode(m):
 		why = miss.Unmapped
 	}
-	t.warnJIT(at, m, why)
+	t.warnJIT(why)
 	return t.add(key, p, m, store.Unnamed(why))
 }
 
@@ -87,7 +90,7 @@ func (t *frameTable) jitFrame(p callers.PC, fn *jit.Func) frameValue {
 		return v
 	}
 	fn.Frames++
-	return t.add(key, p, fn.Map, store.Name{Symbol: &fn.Symbol, Offset: p.Target() - fn.Addr, Lines: fn.Position(p.Target())})
+	return t.add(key, p, fn.Map, store.Name{Symbol: &fn.Symbol, Offset: p.Target() - fn.Addr, Lines: fn.BriefPosition(p.Target())})
 }
 
 // mayHoldCode reports whether an address in m that nothing names is likely to
@@ -101,7 +104,10 @@ const minRetired = 1 << 11
 // gone, whose maps and symbols it would keep alive.
 func (t *frameTable) shed(code *jit.Tracker) {
 	if code.Retired >= max(minRetired, len(t.gapOf)/2) {
-		t.Builder, t.index, t.gapOf = nil, frameIndex{}, nil
+		t.Builder = nil
+		if 4*len(t.gapOf) < len(t.index.slots) { // they are from a busier time
+			t.index, t.gapOf = frameIndex{}, nil
+		}
 	}
 	if t.Builder == nil || t.Full() {
 		code.Retired = 0

@@ -20,21 +20,25 @@ type jitAdvice struct {
 }
 
 // warnJIT explains the first unnamed JIT frame of each cause.
-func (t *frameTable) warnJIT(at moment, m *maps.Map, why miss.Reason) {
-	switch runtime, pid := at.JIT.Runtime, at.Thread.PID; {
-	case why == miss.JITClock:
-		t.warn(miss.WarnJIT, "", fmt.Errorf("some frames have no name: %s", miss.ClockAdvice))
-	case why == miss.JITBehind:
-		t.warn(miss.WarnJIT, "", fmt.Errorf("some frames have no name: %s", miss.BehindAdvice))
-	case why == miss.NoJITFile && !slices.Contains(t.advice.told, runtime) && !at.JIT.HasFiles(at.time):
-		t.advice.told = append(t.advice.told, runtime)
-		step := "see whether what generates the code has an option to write one for perf"
-		if runtime != nil {
-			step = "to get one, run with " + runtime.Recipe
-		}
-		t.warn(miss.WarnJIT, "", fmt.Errorf("%s (process %d) ran code in %s, but it mapped no jit-%d.dump and there is no /tmp/perf-%d.map; %s",
-			at.Thread.Comm, pid, m.DSO.Path, pid, pid, step))
+func (t *frameTable) warnJIT(why miss.Reason) {
+	if why == miss.JITClock || why == miss.JITBehind {
+		t.warn(miss.WarnJIT, "", fmt.Errorf("some frames have no name: %s", miss.Miss{Reason: why}.Advice(nil)))
 	}
+}
+
+// giveRecipe says, once for each runtime, how to get names for the code in m.
+func (t *frameTable) giveRecipe(at moment, m *maps.Map) {
+	runtime, pid := at.JIT.Runtime, at.Thread.PID
+	if slices.Contains(t.advice.told, runtime) || at.JIT.HasFiles(at.time) {
+		return
+	}
+	t.advice.told = append(t.advice.told, runtime)
+	step := "see whether what generates the code has an option to write one for perf"
+	if runtime != nil {
+		step = "to get one, run with " + runtime.Recipe
+	}
+	t.warn(miss.WarnJIT, "", fmt.Errorf("%s (process %d) ran code in %s, but it mapped no jit-%d.dump and there is no /tmp/perf-%d.map; %s",
+		at.Thread.Comm, pid, m.DSO.Path, pid, pid, step))
 }
 
 // see takes in the name of a new frame.

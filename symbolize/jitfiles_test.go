@@ -167,16 +167,6 @@ func TestFileThatIsNoPerfMap(t *testing.T) {
 	}
 }
 
-func TestWarningsOfOneCauseAreCounted(t *testing.T) {
-	var sc scene
-	for pid := 100; pid < 125; pid++ {
-		sc.records = append(sc.records, fx.Mmap(1*ms, pid, arena, 0x1000, "//anon"), fx.Marker(1*ms, pid, fmt.Sprintf("/jit-%d.dump", pid)), fx.Sample(1*ms, pid, arena))
-		sc.want = append(sc.want, "?no-jit-file")
-	}
-	sc.warnings = append(slices.Repeat([]string{"it was not found"}, 10), "15 more JIT files were not found")
-	sc.check(t)
-}
-
 func TestRecipeIsForTheRuntimeAndGivenOnce(t *testing.T) {
 	var recs []perfdata.Record
 	for i, program := range []string{"/opt/jdk/lib/server/libjvm.so", "/usr/bin/node", "/opt/jdk/bin/java", "/usr/bin/nodemon"} {

@@ -31,6 +31,7 @@ var shapes = []shape{
 	{"processes", "100,000 short-lived processes", false, constructed(manyProcesses)},
 	{"maps", "65,000 maps in one process", false, constructed(manyMaps)},
 	{"loads", "1,000,000 JIT loads at reused addresses", false, constructed(manyLoads)},
+	{perfMaps, "20,000 processes, half with perf maps", false, constructed(manyPerfMaps)},
 	{"cpus", "256 CPUs, 5,120,000 samples", false, constructed(manyCPUs)},
 	{"events", "3,000 events", false, manyEvents},
 }
@@ -57,6 +58,11 @@ func (b *bench) showGrowth() error {
 		// The example top is a plain loop over the library's samples.
 		for _, command := range []string{"perfsym script --no-inline", "perfsym folded --no-inline", "perfsym pprof", "top"} {
 			format := command + " %d.data"
+			if s.name == perfMaps && command == "top" {
+				continue // it has no flag to find them
+			} else if s.name == perfMaps {
+				format = command + " --jit-dir %[1]d.maps %[1]d.data"
+			}
 			if s.pipe {
 				format = "cat %d.data | " + command + " /dev/stdin"
 			}

@@ -8,6 +8,8 @@ import (
 	fx "github.com/perfsym/perfsym/internal/fixture"
 )
 
+const perfMaps = "perf-maps"
+
 // manyPerfMaps has processes that run anonymous code, half of them with a perf
 // map. Nothing records where a perf map is, so these lie beside the recording.
 func manyPerfMaps(s *scene, times int) error {

@@ -120,6 +120,9 @@ func (t *Tree[V]) Overlapping(r Range) iter.Seq2[Range, V] {
 // Set gives r the value v. Ranges that r overlaps keep their other parts. It
 // reports whether there were any.
 func (t *Tree[V]) Set(r Range, v V) (overlapped bool) {
+	if done, overlapped := t.setInLeaf(r, v); done {
+		return overlapped
+	}
 	old, _, ok := t.Find(r.First)
 	overlapped = ok || old.Last < r.Last
 	if overlapped && (!ok || old != r) {
@@ -127,6 +130,57 @@ func (t *Tree[V]) Set(r Range, v V) (overlapped bool) {
 	}
 	t.put(r, v)
 	return overlapped
+}
+
+// setInLeaf is Set in one descent, for a range that changes only the inside of
+// one leaf. A runtime that reuses addresses sets little else, and the general way
+// descends for each range that is cut or removed.
+func (t *Tree[V]) setInLeaf(r Range, v V) (done, overlapped bool) {
+	n := t.root
+	if n == nil || r.First < n.firsts[0] {
+		return false, false
+	}
+	i := n.search(r.First)
+	for ; !n.leaf; i = n.search(r.First) {
+		if i+1 < n.n && n.firsts[i+1] <= r.Last {
+			return false, false
+		}
+		n = n.entries[i].child
+	}
+	// The entries from i up to end start at or below r.Last. What follows r
+	// takes the place of those that start in it.
+	end, at := i+1, i
+	for end < n.n && n.firsts[end] <= r.Last {
+		end++
+	}
+	if n.firsts[i] < r.First {
+		at++
+	}
+	tail, rest := n.entries[end-1], at+1
+	if tail.last > r.Last {
+		rest++
+	}
+	size := rest + n.n - end
+	if n.owner != t.owner || size > width {
+		return false, false
+	}
+	overlapped = end > i+1 || n.entries[i].last >= r.First
+	if at > i {
+		n.entries[i].last = min(n.entries[i].last, r.First-1)
+	}
+	if rest != end {
+		copy(n.firsts[rest:], n.firsts[end:n.n])
+		copy(n.entries[rest:], n.entries[end:n.n])
+	}
+	n.firsts[at], n.entries[at] = r.First, entry[V]{value: v, last: r.Last}
+	if tail.last > r.Last {
+		n.firsts[at+1], n.entries[at+1] = r.Last+1, tail
+	}
+	if size < n.n {
+		n.truncate(size)
+	}
+	n.n = size
+	return true, overlapped
 }
 
 // Clear removes the addresses in r. Ranges that r overlaps keep their other

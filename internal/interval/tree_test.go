@@ -99,3 +99,12 @@ func TestSizedStopsAtTheTop(t *testing.T) {
 		t.Errorf("Sized = %#x, want %#x", got, want)
 	}
 }
+
+// BenchmarkSetAgain sets ranges of varying sizes in the same places.
+func BenchmarkSetAgain(b *testing.B) {
+	var tree Tree[int]
+	rng := rand.New(rand.NewPCG(1, 2))
+	for b.Loop() {
+		tree.Set(Sized(256*rng.Uint64N(10_000), 64+rng.Uint64N(192)), 1)
+	}
+}

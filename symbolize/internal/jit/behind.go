@@ -167,7 +167,7 @@ func (p *Process) isBehind(time uint64) bool {
 			return true
 		case !d.progress.warned:
 			d.progress.warned = true
-			t.warn(lagging, d.dso.Path, errors.New("the runtime has not written all of it; it has reused no address so far, so its names are used, "+
+			t.Warn(miss.WarnJIT, d.dso.Path, errors.New("the runtime has not written all of it; it has reused no address so far, so its names are used, "+
 				"but a function that is still in the buffer may have replaced one of them"))
 		}
 	}
@@ -200,5 +200,5 @@ func (d *dump) startedAnew() bool {
 // lose gives up a file that was rewritten. What was read of it stays true.
 func (d *dump) lose() {
 	d.reader, d.unread, d.progress.lost, d.owner.lost = nil, false, true, true
-	d.owner.tracker.warn(rewritten, d.dso.Path, errors.New("it was rewritten while it was read, as by another process with that PID, so later JIT code has no names"))
+	d.owner.tracker.Warn(miss.WarnJIT, d.dso.Path, errors.New("it was rewritten while it was read, as by another process with that PID, so later JIT code has no names"))
 }

@@ -3,6 +3,8 @@ package jit
 import (
 	"errors"
 	"math"
+
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
 
 // Times in nanoseconds.
@@ -67,7 +69,7 @@ func (c *clock) start(d *dump) {
 	if d.precedesOwner() {
 		// Code older than its process: a time namespace moved the clock.
 		c.shared = false
-		d.owner.tracker.warn(irregular, d.dso.Path, errors.New("its times precede its process, so its clock is not the recording's; addresses that were reused may stay unnamed"))
+		d.owner.tracker.Warn(miss.WarnJIT, d.dso.Path, errors.New("its times precede its process, so its clock is not the recording's; addresses that were reused may stay unnamed"))
 	}
 	if d.marked != 0 && !d.header.Ticks {
 		// A runtime maps the file before it writes the first load. Without

@@ -9,8 +9,11 @@ import (
 	"math"
 	"slices"
 
+	"github.com/perfsym/perfsym/internal/interval"
 	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
+	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
 // A dump is the index of one jitdump. Code, lines and unwind data stay on disk.
@@ -30,13 +33,14 @@ type dump struct {
 	poll     poller
 	progress progress
 
-	entries []entry // in file order
-	offsets []int64 // of their records; apart, so that a search stays in the cache
-	recent  int     // the entry that loadAt last found
-	kept    int     // how many entries the latest compaction left
-	pending []int32 // the entries that are not yet overlays, in time order
-	queued  bool    // in the owner's due
-	now     uint64  // the time of the latest overlay
+	entries []entry        // in file order
+	offsets []int64        // of their records; apart, so that a search stays in the cache
+	bounds  interval.Range // holds all their addresses
+	recent  int            // the entry that loadAt last found
+	kept    int            // how many entries the latest compaction left
+	pending []int32        // the entries that are not yet overlays, in time order
+	queued  bool           // in the owner's due
+	now     uint64         // the time of the latest overlay
 	scan    scanner
 	clock   clock
 	lines   lineTables
@@ -44,6 +48,8 @@ type dump struct {
 	funcs   map[funcKey]*Func   // those that are not overlays
 	moved   map[*maps.Map]*Func // the overlays that entry.overlay has no room for
 	spare   []maps.Map          // for newMap
+
+	position [1]objfile.Line // for BriefPosition
 }
 
 // An entry puts a function at an address, by a load or a move.
@@ -78,6 +84,7 @@ const lookAhead = 1 << 15
 
 func newDump(owner *Process, m marker, time uint64) *dump {
 	d := &dump{owner: owner, file: owner.newFile(m.path), dso: &maps.DSO{Path: m.path, Kind: maps.JIT}, marked: time}
+	d.bounds.First = math.MaxUint64
 	d.file.inode = m.inode
 	// Other maps of one file are of a family that shares it.
 	if time != 0 && !slices.ContainsFunc(owner.inherited, func(in inherited) bool { return in.file.recorded == m.path }) {
@@ -201,15 +208,15 @@ func (d *dump) finish() {
 	case errors.Is(d.err, errRefuted):
 		d.file.explain()
 	case errors.Is(d.err, fs.ErrNotExist):
-		t.warn(notFound, d.dso.Path, fmt.Errorf("process %d mapped this jitdump, but it was not found; if it was moved, give Options.JITDirs", d.owner.pid))
+		t.Warn(miss.WarnJIT, d.dso.Path, fmt.Errorf("process %d mapped this jitdump, but it was not found; if it was moved, give Options.JITDirs", d.owner.pid))
 	case d.err != nil || d.file.damage != nil:
-		t.warn(damaged, d.dso.Path, cmp.Or(d.file.damage, d.err))
+		t.Warn(miss.WarnDamage, d.dso.Path, cmp.Or(d.file.damage, d.err))
 	case problem != nil:
-		t.warn(damaged, d.dso.Path, problem)
+		t.Warn(miss.WarnDamage, d.dso.Path, problem)
 	case d.scan.odd != nil:
-		t.warn(irregular, d.dso.Path, d.scan.odd)
+		t.Warn(miss.WarnJIT, d.dso.Path, d.scan.odd)
 	case d.scan.broken > 0:
-		t.warn(irregular, d.dso.Path, fmt.Errorf("%d line tables are broken, the first at offset %#x; their functions keep their names, but have no lines", d.scan.broken, d.scan.firstBroken))
+		t.Warn(miss.WarnJIT, d.dso.Path, fmt.Errorf("%d line tables are broken, the first at offset %#x; their functions keep their names, but have no lines", d.scan.broken, d.scan.firstBroken))
 	}
 }
 

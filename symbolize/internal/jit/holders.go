@@ -9,6 +9,9 @@ func (d *dump) find(p *Process, addr, time, until uint64) (f *Func, ambiguous bo
 	if d.owner != p {
 		d.refresh(time)
 	}
+	if !d.bounds.Contains(addr) { // spares a stray word of a stack the index of ranges
+		return nil, false
+	}
 	earliest, latest := d.clock.window(time)
 	cutoff := until
 	if until != forever {

@@ -12,6 +12,7 @@ import (
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize/internal/evidence"
+	"github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/internal/perfmap"
 )
 
@@ -87,7 +88,7 @@ func (p *Process) findInMaps(addr, time uint64, under *maps.Map) (f *Func, liste
 		if _, f, ok := m.funcs.Find(addr); ok && p.admits(addr, f.Placed, under) {
 			if f.disputed && !m.warned {
 				m.warned = true
-				p.tracker.warn(disputed, m.dso.Path, errors.New("it lists several functions at a sampled address and has no times, so the last was taken; a jitdump, recorded with -k mono, tells them apart"))
+				p.tracker.Warn(miss.WarnJIT, m.dso.Path, errors.New("it lists several functions at a sampled address and has no times, so the last was taken; a jitdump, recorded with -k mono, tells them apart"))
 			}
 			if p.mmaps == 0 && under != nil && m.file.finding.Verdict == evidence.Unchecked && m.file.finding.Advice == "" && !m.file.copied {
 				m.file.finding = evidence.Doubt(fmt.Sprintf("process %d has no JIT memory, and the recording does not tell when it began", p.pid),
@@ -163,7 +164,7 @@ func (m *perfMap) read() {
 		if err != nil {
 			if err != io.EOF {
 				m.reader = nil
-				m.file.tracker.warn(damaged, m.dso.Path, err)
+				m.file.tracker.Warn(miss.WarnDamage, m.dso.Path, err)
 			}
 			break
 		}
@@ -215,7 +216,7 @@ func (m *perfMap) finish() {
 	t := m.file.tracker
 	if m.err != nil && !errors.Is(m.err, fs.ErrNotExist) && !errors.Is(m.err, errRefuted) && !m.reported {
 		m.reported = true
-		t.warn(damaged, m.dso.Path, m.err)
+		t.Warn(miss.WarnDamage, m.dso.Path, m.err)
 	}
 	if m.reader == nil {
 		return
@@ -239,7 +240,7 @@ func (m *perfMap) finish() {
 		problems = append(problems, fmt.Sprintf("only its first %d MiB were read", maxMapSize>>20))
 	}
 	if len(problems) > 0 {
-		t.warn(damaged, m.dso.Path, errors.New(strings.Join(problems, "; ")))
+		t.Warn(miss.WarnDamage, m.dso.Path, errors.New(strings.Join(problems, "; ")))
 	}
 	if !t.Live {
 		m.reader = nil

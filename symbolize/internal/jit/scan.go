@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/perfsym/perfsym/internal/grow"
+	"github.com/perfsym/perfsym/internal/interval"
 	"github.com/perfsym/perfsym/jitdump"
 )
 
@@ -152,7 +153,11 @@ func (d *dump) append(e *entry, at int64) {
 	if len(d.entries) == cap(d.entries) {
 		n := d.moreEntries(at)
 		d.entries, d.offsets = slices.Grow(d.entries, n), slices.Grow(d.offsets, n)
+		rows := len(d.lines.rows)
+		d.lines.rows = slices.Grow(d.lines.rows, min(int(int64(rows)*int64(n)/int64(len(d.entries)+1)), maxKeptRows-rows))
 	}
+	r := interval.Sized(e.addr, e.size)
+	d.bounds = interval.Range{First: min(d.bounds.First, r.First), Last: max(d.bounds.Last, r.Last)}
 	e.seq, d.progress.stamped = uint64(at), e.time
 	d.entries, d.offsets = append(d.entries, *e), append(d.offsets, at)
 }
@@ -165,16 +170,17 @@ func (d *dump) moreEntries(at int64) int {
 	if n < 1<<10 || d.file.open == nil {
 		return n + 1
 	}
-	if d.clock.shared && !d.owner.tracker.KeepAll && n >= lookAhead {
-		return n / 2 // compact will soon make room
-	}
 	fi, err := d.file.open.Stat()
 	if err != nil {
 		return n
 	}
 	left := 1.05 * float64(n) * float64(fi.Size()-at) / float64(at)
 	// The rest of the file may hold anything, or may still grow.
-	return int(min(max(left, float64(n)/4), 15*float64(n)))
+	most := 15 * n
+	if d.clock.shared && !d.owner.tracker.KeepAll {
+		most = max(2*lookAhead+minCompacted-n, n/4) // compact will make room
+	}
+	return int(min(max(left, float64(n)/4), float64(most)))
 }
 
 // oddHeader describes a header that the reader accepts and perf refuses, as

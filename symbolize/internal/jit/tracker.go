@@ -66,7 +66,6 @@ type Tracker struct {
 	inner     innerMaps
 	claims    map[string][]*claim // by the file's base name, oldest first
 	sources   map[string]*Source  // by recorded path
-	warnings  map[cause]*repeats
 }
 
 type exit struct {
@@ -85,7 +84,7 @@ const (
 func NewTracker(c Config) *Tracker {
 	return &Tracker{
 		Config: c, processes: make(map[int]*Process), claims: make(map[string][]*claim),
-		sources: make(map[string]*Source), warnings: make(map[cause]*repeats),
+		sources: make(map[string]*Source),
 	}
 }
 
@@ -153,7 +152,6 @@ func (t *Tracker) Finish() {
 	for _, pid := range sortedKeys(t.processes) {
 		t.processes[pid].finish()
 	}
-	t.countWarnings()
 }
 
 // Close closes the files that are open. The Tracker opens them again if it is

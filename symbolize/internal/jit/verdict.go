@@ -95,12 +95,12 @@ func (t *Tracker) doubt(path string, finding evidence.Finding) {
 		}
 		s.Finding = finding
 	}
-	t.tell(doubted, path, finding)
+	t.tell(path, finding)
 }
 
-func (t *Tracker) tell(c cause, path string, finding evidence.Finding) {
+func (t *Tracker) tell(path string, finding evidence.Finding) {
 	if finding.Advice != "" {
-		t.warn(c, path, errors.New(finding.Fact+"; "+finding.Advice))
+		t.Warn(miss.WarnJIT, path, errors.New(finding.Fact+"; "+finding.Advice))
 	}
 }
 
@@ -178,11 +178,7 @@ func (f *file) explain() {
 		return
 	}
 	t.sources[f.recorded] = &Source{f.recorded, found, f.finding}
-	if f.finding.Verdict == evidence.Refuted {
-		t.tell(refuted, f.recorded, f.finding)
-	} else {
-		t.tell(doubted, f.recorded, f.finding)
-	}
+	t.tell(f.recorded, f.finding)
 }
 
 // judge holds d against its first entry, and reports whether d can be used.
