@@ -162,7 +162,7 @@ func TestCompressedJITFiles(t *testing.T) {
 }
 
 func TestFileThatIsNoPerfMap(t *testing.T) {
-	for text, warning := range map[string]string{"\xff\xfe1\x000\x00\n\x00": "not a perf map", "10100 10 f\n100": "ends inside line 2"} {
+	for text, warning := range map[string]string{"\xff\xfe1\x000\x00\n\x00": "not a perf map", "10100 10 f\n100": "ends inside line 2", "10000 10 f\r10100 10 g\r": "ends inside line 1"} {
 		scene{files: map[string][]byte{mapPath: []byte(text)}, records: mapRun(hit(2*ms, arena)), want: []string{"?no-jit-symbol"}, warnings: []string{warning}}.check(t)
 	}
 }

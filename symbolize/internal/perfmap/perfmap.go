@@ -85,7 +85,13 @@ func (r *Reader) Skipped() (n, firstLine int) { return r.skipped, r.firstSkipped
 // Partial returns the line without a newline at which Next last stopped, if
 // there is one and it parses. Its name may be cut short. If the line is finished
 // later, Next returns it.
-func (r *Reader) Partial() (Entry, bool) { return parse(trim(r.start)) }
+func (r *Reader) Partial() (Entry, bool) {
+	line := trim(r.start)
+	if bytes.IndexByte(line, '\r') >= 0 {
+		return Entry{}, false // these are many lines, which end in CR alone
+	}
+	return parse(line)
+}
 
 // Cut reports whether Next last stopped inside a line that is not blank, and
 // returns that line's number.
