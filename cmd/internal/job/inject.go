@@ -23,6 +23,7 @@ func (j *Job) Inject(ctx context.Context, w io.Writer, o inject.Options) error {
 	input := j.Inputs[0]
 	trouble := j.newTrouble(input)
 	o.Root, o.JITDirs, o.Warn = so.Root, so.JITDirs, trouble.warn
+	o.TrustFiles = so.TrustFiles
 	o.SkipDamage = so.SkipDamage
 	in, err := j.rereadable(ctx, input)
 	if err != nil {
