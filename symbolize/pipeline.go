@@ -52,6 +52,7 @@ type pipeline struct {
 	traced   bool                  // some sample came from a trace
 	onRecord func(perfdata.Record) // may be nil
 
+	early earlyEnds
 	tally
 }
 
@@ -229,6 +230,9 @@ func (p *pipeline) name(s *perfdata.Sample) {
 		p.waiting.tracker.Sample(s, chain, whole)
 	}
 	p.setLatest(task, s, chain, whole)
+	if p.callers != nil {
+		p.early.note(p.table.Table(), s, p.latest.frames)
+	}
 }
 
 // task returns the thread of a sample, with its JIT code brought up to date.
@@ -346,6 +350,7 @@ func (p *pipeline) finish(err error) error {
 	p.warnWaits()
 	if p.callers != nil {
 		p.callers.Finish()
+		p.early.warn(p.warn)
 	}
 	if n := p.Lost(); n > 0 {
 		p.warn(miss.WarnLost, "", fmt.Errorf("the kernel dropped %d samples or other records; record with a larger ring (-m) or a lower frequency (-F)", n))
