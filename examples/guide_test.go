@@ -28,13 +28,13 @@ func text(t *testing.T, patterns ...string) string {
 
 func TestGuideQuotesCompiledCode(t *testing.T) {
 	code := text(t, "*/main.go", "../symbolize/example*_test.go", "../symbolize/*/example_test.go")
-	blocks := regexp.MustCompile("```go (.*?) ```").FindAllStringSubmatch(text(t, "../docs/library.md"), -1)
+	blocks := regexp.MustCompile("```go (.*?) ```").FindAllStringSubmatch(text(t, "../docs/library.md", "../docs/agents.md"), -1)
 	if len(blocks) == 0 {
 		t.Fatal("docs/library.md has no Go code")
 	}
 	for _, block := range blocks {
 		if !strings.Contains(code, block[1]) {
-			t.Errorf("no example has this code of docs/library.md:\n%s", block[1])
+			t.Errorf("no example has this code of the docs:\n%s", block[1])
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/callers"
+	"github.com/perfsym/perfsym/symbolize/internal/kernel"
 	"github.com/perfsym/perfsym/symbolize/internal/live"
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
@@ -38,11 +39,16 @@ func (s *Symbolizer) File(ctx context.Context, name string, frames []Frame) erro
 // in a crash report. Each frame must also have the Map that held its address.
 // The files are sought by path in [Options.Root], and by build ID if the map's
 // DSO has one. If it has only an inode, and there is no Root, the file must too.
+//
+// The map of a kernel is as perf records it: its path ends in the name of a
+// symbol, as in "[kernel.kallsyms]_text", and its Offset is where that symbol
+// was. The running kernel's symbols are used only if its build ID is the map's.
 func (s *Symbolizer) Mapped(ctx context.Context, frames []Frame) error {
 	if err := s.usable(ctx); err != nil {
 		return err
 	}
 	files := s.bareFiles()
+	kernels := describedKernels{s, frames, make(map[*maps.Map]*kernel.Kernel)}
 	return s.each(ctx, frames, perfdata.ModeUser, func(i int) (*maps.Map, store.Name) {
 		switch m, addr := frames[i].Map, frames[i].pc(); {
 		case m == nil || m.DSO == nil || addr-m.Start >= m.Size:
@@ -50,7 +56,7 @@ func (s *Symbolizer) Mapped(ctx context.Context, frames []Frame) error {
 		case inProcess(m.DSO):
 			return m, files.NameMapped(ctx, -1, maps.Span{Map: m}, addr)
 		case isNative(m):
-			return m, store.Unnamed(miss.NoKernel)
+			return m, kernels.name(ctx, m, addr)
 		default:
 			return m, store.Unnamed(miss.NoJITFile)
 		}
@@ -129,6 +135,10 @@ func (s *Symbolizer) liveFiles() *locate.Files {
 func (s *Symbolizer) each(ctx context.Context, frames []Frame, mode perfdata.Mode, name func(i int) (*maps.Map, store.Name)) error {
 	for i := 0; i < len(frames) && ctx.Err() == nil; i++ {
 		m, found := name(i)
+		mode := mode
+		if m != nil && m.DSO != nil && isNative(m) && !inProcess(m.DSO) {
+			mode = perfdata.ModeKernel
+		}
 		frames[i] = newFrame(callers.PC{Addr: frames[i].Addr, Mode: mode, Caller: frames[i].Caller}, m, found)
 	}
 	return s.usable(ctx)
