@@ -68,6 +68,7 @@ func (r *Reader) windows(length time.Duration, yield func(*Window, error) bool) 
 	for p.err == nil || p.err == io.EOF {
 		w := &Window{r: r, before: r.Summary()}
 		p.cutting.Open()
+		p.shed()
 		r.resume()
 		more := yield(w, nil)
 		for more && p.err == nil {
@@ -87,6 +88,24 @@ type cutting struct {
 
 	on    bool
 	start time.Time // of the first window
+	need  int       // the size of the frame table after one window; 0 until that is known
+}
+
+// shed starts a new frame table between two windows, if the old one has grown
+// to twice what a window needs. It is then mostly of code and threads that are gone.
+func (p *pipeline) shed() {
+	t, c := &p.table, &p.cutting
+	if t.Builder == nil || len(p.latest.shares) > 0 {
+		return
+	}
+	size := len(t.gapOf) + len(t.Table().Threads)
+	switch {
+	case c.need == 0:
+		c.need = size
+	case size >= 2*c.need:
+		t.Builder, c.need = nil, 0
+		t.renew()
+	}
 }
 
 // cut starts to cut windows of the given length, or stops if that is zero.

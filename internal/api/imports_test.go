@@ -28,16 +28,20 @@ var allowed = map[string][]string{
 	"symbolize":           belowSymbolize,
 	"symbolize/export":    append([]string{"symbolize"}, belowSymbolize...),
 	"symbolize/annotate":  append([]string{"symbolize"}, belowSymbolize...),
+	"symbolize/otlp":      append([]string{"symbolize"}, belowSymbolize...),
+	"symbolize/unwind":    append([]string{"symbolize"}, belowSymbolize...),
 	"symbolize/inject":    append([]string{"symbolize", "elfgen"}, belowSymbolize...),
 }
 
-// owners gives, for heavy dependencies, the one public package that may link each.
-var owners = map[string]string{
-	"net/http":                "buildid/debuginfod",
-	"os/exec":                 "perfdata/capture", // it starts the command that the caller gives it
-	"github.com/google/pprof": "symbolize/export",
-	"golang.org/x/arch":       "symbolize/annotate",
-	"github.com/spf13":        "",
+// owners gives, for heavy dependencies, the public packages that may link each.
+var owners = map[string][]string{
+	"net/http":                   {"buildid/debuginfod", "symbolize/otlp"},
+	"os/exec":                    {"perfdata/capture"}, // it starts the command that the caller gives it
+	"github.com/google/pprof":    {"symbolize/export"},
+	"golang.org/x/arch":          {"symbolize/annotate"},
+	"github.com/spf13":           nil,
+	"go.opentelemetry.io":        {"symbolize/otlp"},
+	"google.golang.org/protobuf": {"symbolize/otlp"},
 }
 
 // below gives, for each part of package symbolize, the parts that it may import
@@ -54,6 +58,7 @@ var below = map[string][]string{
 	"replay":   {"jit", "stream"},
 	"jit":      {"perfmap", "evidence"},
 	"stream":   {"miss"},
+	"bridge":   nil,
 	"miss":     nil,
 	"embedded": nil,
 	"filepool": nil,
@@ -110,8 +115,8 @@ func TestPublicImports(t *testing.T) {
 			if own, ok := strings.CutPrefix(dep, module); ok && isPublic(own) && !slices.Contains(allowed[pkg], own) {
 				t.Errorf("%s depends on %s", pkg, own)
 			}
-			for prefix, owner := range owners {
-				if strings.HasPrefix(dep, prefix) && pkg != owner {
+			for prefix, owners := range owners {
+				if strings.HasPrefix(dep, prefix) && !slices.Contains(owners, pkg) {
 					t.Errorf("%s links %s", pkg, dep)
 				}
 			}

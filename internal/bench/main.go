@@ -66,5 +66,8 @@ func (b *bench) run(dir, only string) (err error) {
 	if err := b.showGrowth(); err != nil {
 		return err
 	}
+	if err := b.showSoak(); err != nil {
+		return err
+	}
 	return b.showMergedArchives()
 }
