@@ -183,8 +183,11 @@ func (k *Kernel) Miss(ctx context.Context) miss.Miss {
 	if release == "" && facts.KernelID() == "" {
 		cause = "the recording does not say which kernel ran"
 	}
-	return miss.Miss{Reason: miss.NoKernel, Text: cause + ", and its symbols were not found; " +
-		"give Options.Kallsyms or Options.Vmlinux, or install " + miss.KernelPackage(release)}
+	options := "Options.Kallsyms or Options.Vmlinux"
+	if k.VmlinuxFile != "" {
+		options = "Options.Kallsyms"
+	}
+	return miss.Miss{Reason: miss.NoKernel, Text: cause + ", and its symbols were not found; give " + options + k.files.OrKernelPackage()}
 }
 
 func (k *Kernel) warnNoSymbols(ctx context.Context) {

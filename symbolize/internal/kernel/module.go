@@ -181,7 +181,7 @@ func (k *Kernel) listedText(syms *Symbols, m *maps.Map) uint64 {
 }
 
 func (k *Kernel) seekModule(ctx context.Context, bind *locate.Binding) {
-	root, release := k.files.Origin.Root(), k.files.Facts.Info().Release
+	root := k.files.Origin.Root()
 	name, file := moduleName(bind.DSO.Path), bind.DSO.Path
 	id := k.files.Facts.BuildID(bind.DSO)
 	if id == "" && k.ranThisBoot(ctx) {
@@ -197,8 +197,12 @@ func (k *Kernel) seekModule(ctx context.Context, bind *locate.Binding) {
 		places = append(places, store.InTree(root, file))
 	}
 	if k.search(ctx, bind, id, append(places, k.files.Paths.OfBuild(id, file)...)) == nil {
+		options := []string{"Kallsyms", "Root", "DebugDirs"}
+		if k.Kallsyms != nil {
+			options = options[1:]
+		}
 		bind.Miss = cmp.Or(bind.Miss, miss.Miss{Reason: miss.NoFile, Text: "the module's file was not found, nor a list of its symbols; " +
-			"give Options.Kallsyms, Options.Root or Options.DebugDirs, or install " + miss.KernelPackage(release)})
+			"give " + cmp.Or(k.files.Paths.Untried(options...), "the module of the recorded build") + k.files.OrKernelPackage()})
 	}
 }
 
