@@ -93,6 +93,9 @@ func (k *Kernel) try(ctx context.Context, p locate.Kallsyms) *Symbols {
 		return refused(miss.NoKernel, "the running kernel has build ID %s, but the recording has %s; give Options.Kallsyms with a copy from the profiled machine", here, id)
 	}
 	read := p.Read
+	if p.Remote {
+		p.Place = k.files.Store.Fetched(p.Place) // once for all readers
+	}
 	if read == nil {
 		read = func(ctx context.Context) (*kallsyms.Table, error) { return readKallsyms(ctx, p.Place) }
 	}

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"errors"
+	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"sync"
@@ -70,6 +72,23 @@ func (s *Store) fetch(ctx context.Context, p Place) (Source, error) {
 	}
 	return Source{}, ctx.Err()
 }
+
+// Fetched returns a place that opens the remote place p through s.
+func (s *Store) Fetched(p Place) Place {
+	return Place{Name: p.Name, Open: func(ctx context.Context) (rootfs.File, error) {
+		src, err := s.fetch(ctx, p)
+		if err != nil {
+			return nil, err
+		}
+		return fetchedFile{src.Reader()}, nil
+	}}
+}
+
+// A fetchedFile is one user's view of a file that stays open for the others.
+type fetchedFile struct{ *io.SectionReader }
+
+func (fetchedFile) Close() error               { return nil }
+func (fetchedFile) Stat() (fs.FileInfo, error) { return nil, errors.ErrUnsupported }
 
 // errAbandoned tells those who wait for a fetch that one of them must take over.
 var errAbandoned = errors.New("the fetch was given up")
