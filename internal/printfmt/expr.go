@@ -2,6 +2,7 @@ package printfmt
 
 import (
 	"bytes"
+	"encoding/binary"
 	"strconv"
 
 	"github.com/perfsym/perfsym/perfdata/tracepoint"
@@ -95,7 +96,7 @@ func compute(t ctype, fn number, operands ...*expr) *expr {
 }
 
 // fieldExpr returns REC->f.
-func fieldExpr(f *tracepoint.Field) *expr {
+func fieldExpr(f *tracepoint.Field, order binary.ByteOrder) *expr {
 	x := &expr{field: f}
 	x.memory = func(e *env) []byte {
 		b, ok := f.Bytes(e.raw)
@@ -107,8 +108,24 @@ func fieldExpr(f *tracepoint.Field) *expr {
 		return x
 	}
 	x.typ = ctype{f.Size, f.Kind == tracepoint.Int}
-	x.number = func(e *env) uint64 { return e.numberIn(f.Value(e.raw)) }
+	x.number = load(f.Offset, x.typ, order)
 	return x
+}
+
+// load returns the number at a fixed place in the sample. Most arguments are
+// such, so it goes around [tracepoint.Value].
+func load(off int, t ctype, order binary.ByteOrder) number {
+	little, end := order == binary.LittleEndian, off+t.size
+	return func(e *env) uint64 {
+		switch {
+		case little && off+8 <= len(e.raw):
+			return t.convert(binary.LittleEndian.Uint64(e.raw[off:]))
+		case end <= len(e.raw):
+			return t.convert(word(e.raw[off:end], order))
+		}
+		e.failed = true
+		return 0
+	}
 }
 
 func (e *env) numberIn(v tracepoint.Value) uint64 {
@@ -142,11 +159,21 @@ func (x *expr) asText(f *tracepoint.Format) text {
 	}
 }
 
+var zeros [4096]byte
+
 // index returns x[i].
-func index(x, i *expr) *expr {
+func index(x, i *expr, order binary.ByteOrder) *expr {
 	f := x.field
 	if f == nil || x.number != nil || i.number == nil {
 		return &expr{unknown: i.unknown}
+	}
+	if i.constant && f.Offset+f.Size <= len(zeros) {
+		// An element that a sample of zeros has is in the same place in all.
+		n := int(i.number(nil))
+		if v := f.Value(zeros[:f.Offset+f.Size]).Index(n); v.Kind() != tracepoint.Invalid {
+			t := ctype{len(v.Bytes()), v.Kind() == tracepoint.Int}
+			return &expr{number: load(f.Offset+n*t.size, t, order), typ: t}
+		}
 	}
 	element := func(e *env) uint64 { return e.numberIn(f.Value(e.raw).Index(int(i.number(e)))) }
 	if f.Kind == tracepoint.String {

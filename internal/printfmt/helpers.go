@@ -4,8 +4,6 @@ import (
 	"encoding/hex"
 	"strconv"
 	"strings"
-
-	"github.com/perfsym/perfsym/internal/grow"
 )
 
 // call reads the arguments of one of the kernel's helpers, after the parenthesis.
@@ -92,7 +90,7 @@ func tableOf(args []*expr) (table []entry) {
 	return table
 }
 
-func appendHex(b []byte, v uint64) []byte { return strconv.AppendUint(append(b, "0x"...), v, 16) }
+func appendHex(b []byte, v uint64) []byte { return appendDigits(append(b, "0x"...), v, 1) }
 
 func printFlags(x *expr, separator string, table []entry) text {
 	bits := ctype{size: x.typ.size}
@@ -188,7 +186,7 @@ func (p *parser) appendMask(b, data []byte) []byte {
 			if len(b) > start {
 				b = append(b, ',')
 			}
-			b = grow.Pad(strconv.AppendUint(b, v>>shift&0xffffffff, 16), len(b), 8, '0')
+			b = appendDigits(b, v>>shift&0xffffffff, 8)
 		}
 	}
 	return b

@@ -50,6 +50,9 @@ func unary(op string, x *expr) *expr {
 }
 
 func cast(t ctype, x *expr) *expr {
+	if x.number != nil && x.typ == t {
+		return x
+	}
 	return compute(t, func(e *env) uint64 { return t.convert(x.number(e)) }, x)
 }
 

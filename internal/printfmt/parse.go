@@ -132,7 +132,7 @@ func (p *parser) unary() *expr {
 	}
 	x := p.primary()
 	for p.accept("[") {
-		x = index(x, p.expr())
+		x = index(x, p.expr(), p.format.ByteOrder)
 		p.expect("]")
 	}
 	return x
@@ -217,7 +217,7 @@ func (p *parser) field() *expr {
 	if f == nil {
 		return p.fail("there is no field %.40q", name)
 	}
-	return fieldExpr(f)
+	return fieldExpr(f, p.format.ByteOrder)
 }
 
 // integer gives a literal the first type that holds it, among those that C allows.

@@ -23,10 +23,16 @@ const (
 // A Program prints the samples of one format. It serves one goroutine.
 type Program struct {
 	format *tracepoint.Format
-	pieces []text
+	pieces []piece
 	named  []number // the arguments of %ps and its kin
 	err    error
 	env    env
+}
+
+// A piece is some fixed text, and the verb after it, which may be nil.
+type piece struct {
+	before string
+	verb   text
 }
 
 // An env is the sample that is being printed.
@@ -83,7 +89,10 @@ func (p *Program) Append(b, raw []byte, names Namer) []byte {
 	start := len(b)
 	p.env = env{raw: raw, names: names, failed: p.err != nil}
 	for i := 0; i < len(p.pieces) && len(b)-start < maxText; i++ {
-		b = p.pieces[i](&p.env, b)
+		b = append(b, p.pieces[i].before...)
+		if verb := p.pieces[i].verb; verb != nil {
+			b = verb(&p.env, b)
+		}
 	}
 	if p.env.failed {
 		b = p.appendFields(b[:start], raw)

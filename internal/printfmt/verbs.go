@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math/bits"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,6 +23,7 @@ type verb struct {
 	left, zeros, alternate bool
 	sign                   string // of a number that is not negative
 	width, precision       number // nil if not given
+	digits                 int    // the width, if it is a number
 	size                   int    // of an integer
 	conversion             string
 }
@@ -52,34 +55,30 @@ func (p *Program) compileVerbs(format string, args []*expr) error {
 	end := 0
 	for _, at := range verbSyntax.FindAllStringSubmatchIndex(format, -1) {
 		part := func(i int) string { return format[max(at[2*i], 0):max(at[2*i+1], 0)] }
-		p.addLiteral(format[end:at[0]])
+		before := format[end:at[0]]
 		end = at[1]
 		v := newVerb(part(1), part(4), part(5), p.format.LongSize)
 		if v.conversion == "%" {
-			p.addLiteral("%")
+			p.pieces = append(p.pieces, piece{before: before + "%"})
 			continue
 		}
 		if part(2) != "" {
 			v.width = amount(part(2))
+			v.digits, _ = strconv.Atoi(part(2)) // a star gives 0
+			v.digits = min(v.digits, maxWidth)
 		}
 		if part(3) != "" {
 			v.precision = amount(part(3)[1:])
 		}
 		arg := next()
-		piece := p.convert(v, arg)
-		if piece == nil || missing != nil {
+		converted := p.convert(v, arg)
+		if converted == nil || missing != nil {
 			return cmp.Or(missing, fmt.Errorf("cannot print %.40q for %.40q", cmp.Or(arg.unknown, "the argument"), part(0)))
 		}
-		p.pieces = append(p.pieces, piece)
+		p.pieces = append(p.pieces, piece{before, converted})
 	}
-	p.addLiteral(format[end:])
+	p.pieces = append(p.pieces, piece{before: format[end:]})
 	return nil
-}
-
-func (p *Program) addLiteral(s string) {
-	if s != "" {
-		p.pieces = append(p.pieces, literal(s).text)
-	}
 }
 
 func newVerb(flags, length, conversion string, long int) *verb {
@@ -145,6 +144,13 @@ func (v *verb) integer(x number) text {
 	c := v.conversion
 	t := ctype{v.size, c == "d" || c == "i"}
 	base := cmp.Or(map[string]int{"x": 16, "X": 16, "o": 8}[c], 10)
+	// The usual verbs, such as %d, %lx and %08lx, take a short way.
+	switch plain := v.precision == nil && !v.alternate && v.sign == "" && !v.left; {
+	case plain && v.width == nil && t.signed:
+		return func(e *env, b []byte) []byte { return strconv.AppendInt(b, int64(t.convert(x(e))), 10) }
+	case plain && c == "x" && (v.width == nil || v.zeros && v.digits > 0):
+		return func(e *env, b []byte) []byte { return appendDigits(b, t.convert(x(e)), v.digits) }
+	}
 	prefix := ""
 	if v.alternate && base != 10 {
 		prefix = strings.TrimSuffix("0"+c, "o")
@@ -172,4 +178,15 @@ func (v *verb) integer(x number) text {
 		}
 		return b
 	})
+}
+
+// appendDigits appends n in hexadecimal, with at least the given number of digits.
+func appendDigits(b []byte, n uint64, least int) []byte {
+	start, count := len(b), max(least, (bits.Len64(n|1)+3)/4)
+	b = slices.Grow(b, count)[:start+count]
+	for i := len(b) - 1; i >= start; i-- {
+		b[i] = "0123456789abcdef"[n&15]
+		n >>= 4
+	}
+	return b
 }

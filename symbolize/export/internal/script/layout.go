@@ -115,7 +115,10 @@ func appendWho(b []byte, fields field.Set, chain bool, comm string, pid, tid int
 // appendWhen appends the CPU and the time of a row.
 func (s *writer) appendWhen(b []byte, fields field.Set, row *batch.Row) []byte {
 	if row.CPU >= 0 && fields.Has(field.CPU) {
-		b = append(appendDecimal(append(b, '['), uint64(row.CPU), 3, '0'), "] "...)
+		if row.CPU != s.cpu || s.cpuText == nil {
+			s.cpu, s.cpuText = row.CPU, append(appendDecimal(append(s.cpuText[:0], '['), uint64(row.CPU), 3, '0'), "] "...)
+		}
+		b = append(b, s.cpuText...)
 	}
 	if !fields.Has(field.Time) {
 		return b

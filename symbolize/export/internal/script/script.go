@@ -64,7 +64,9 @@ type writer struct {
 	tracer      tracer
 	batches     int
 
-	// The whole seconds of the time seldom change, and so do the threads that run.
+	// The whole seconds of the time seldom change, and so do the CPU and the threads that run.
+	cpu     int32
+	cpuText []byte
 	second  uint64
 	seconds []byte
 	heads   [64]head // by TID
