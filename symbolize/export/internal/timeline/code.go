@@ -116,9 +116,7 @@ func (c *code) appendPath(path []uint32, stack []batch.FrameID) []uint32 {
 		if r.end == 0 {
 			*r = c.addRun(id)
 		}
-		for _, f := range c.runs[r.start:r.end] {
-			path = append(path, f)
-		}
+		path = append(path, c.runs[r.start:r.end]...)
 	}
 	return path
 }
