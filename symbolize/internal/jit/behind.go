@@ -37,6 +37,7 @@ func (g *progress) complete(time uint64) bool {
 type Lag uint8
 
 const (
+	// CaughtUp says that there is nothing to wait for.
 	CaughtUp Lag = iota
 	// Unsure says that the file ends in a whole record, but has not yet shown
 	// that its writer keeps nothing back.

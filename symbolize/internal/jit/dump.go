@@ -80,7 +80,7 @@ type stretch struct{ start, len uint32 }
 
 // lookAhead is how many entries of a timed dump are read before their time, at
 // least. The rest stay on disk until they are needed.
-const lookAhead = 1 << 15
+const lookAhead = 1 << 14
 
 func newDump(owner *Process, m marker, time uint64) *dump {
 	d := &dump{owner: owner, file: owner.newFile(m.path), dso: &maps.DSO{Path: m.path, Kind: maps.JIT}, marked: time}

@@ -45,6 +45,10 @@ type claim struct {
 	ended  bool
 }
 
+// excludes reports whether the inode of the file taken for c shows it not to be
+// the other's.
+func (c *claim) excludes(other *claim) bool { return c.own && c.inode != other.inode }
+
 // Bounds on the claims that are remembered: the names in a live stream, and the
 // processes for each name.
 const (
@@ -67,8 +71,8 @@ func (f *file) stake() {
 		if len(r.rivals) < maxRivals {
 			r.rivals = append(r.rivals, &claim{pid: c.pid, inode: c.inode})
 		}
-		// Live, it was read before this process could write it.
-		if r.used && !(r.own && r.inode != c.inode) && !(t.Live && r.ended) {
+		readInTime := t.Live && r.ended // before this process could write it
+		if r.used && !r.excludes(c) && !readInTime {
 			t.doubt(r.path, sharedFinding(r.pid, c.pid))
 		}
 	}
@@ -145,11 +149,11 @@ func (f *file) judgeStamp() evidence.Finding {
 // contents are known to be no older than its process.
 func (f *file) accept(fresh bool) {
 	fresh = fresh || !f.began().Earliest.IsZero()
-	own := f.inode != 0 && f.inode == f.stamp.Inode
 	if c := f.claim; c != nil {
-		c.used, c.own = true, own
+		c.used, c.own = true, f.inode != 0 && f.inode == f.stamp.Inode
 		for _, r := range c.rivals {
-			if !(own && r.inode != c.inode) && !(fresh && r.ended) && !strings.HasPrefix(f.name, "/proc/") {
+			overwritten := fresh && r.ended
+			if !c.excludes(r) && !overwritten && !strings.HasPrefix(f.name, "/proc/") {
 				f.finding = sharedFinding(f.pid, r.pid)
 			}
 		}
