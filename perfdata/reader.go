@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/perfsym/perfsym/internal/guard"
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/internal/perfhook"
 )
 
@@ -94,6 +95,9 @@ func Open(name string, o *Options) (*Reader, error) {
 // only during NewReader and Next, but must first copy a recording of the file
 // form to a temporary file. It never closes src.
 func NewReader(src io.Reader, o *Options) (*Reader, error) {
+	if err := nilarg.Check("perfdata.NewReader", src); err != nil {
+		return nil, err
+	}
 	r := new(Reader)
 	r.sort.capacity = defaultSortBuffer
 	if o != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize/internal/jit"
 	"github.com/perfsym/perfsym/symbolize/internal/store"
@@ -35,6 +36,9 @@ const maxCodeSize = 16 << 20
 // sample and have a Symbol or a Start. The bytes are those of the file or the jitdump, without what the
 // loader, the kernel or the runtime has patched since. Kernel code needs a vmlinux.
 func (r *Reader) Code(f *Frame) (*Code, error) {
+	if err := nilarg.Check("symbolize.Reader.Code", f); err != nil {
+		return nil, err
+	}
 	c, err := r.samples.code(f)
 	if err != nil {
 		return nil, fmt.Errorf("no code for %s: %w", f.Name(), err)

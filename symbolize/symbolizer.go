@@ -9,6 +9,7 @@ import (
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/archive"
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/symbolize/internal/jit"
 	"github.com/perfsym/perfsym/symbolize/internal/kernel"
@@ -114,6 +115,9 @@ func forArchive(a *archive.Reader, o *Options) *Symbolizer {
 
 // usable returns the error, if any, that ends a call with the given context.
 func (s *Symbolizer) usable(ctx context.Context) error {
+	if err := nilarg.Check("symbolize.Symbolizer", ctx); err != nil {
+		return err
+	}
 	if s.life.Err() != nil {
 		return fmt.Errorf("symbolize: %w", fs.ErrClosed)
 	}

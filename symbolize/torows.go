@@ -1,7 +1,9 @@
 package symbolize
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/ptrmap"
@@ -43,6 +45,18 @@ type sourceRows struct {
 	printed  []batch.FrameID
 	branches []batch.Branch
 	invalid  error
+}
+
+var noInfo perfdata.Info
+
+// Info implements [batch.Source]. Unlike a caller's, it has no nil in it.
+func (s *sourceRows) Info() *perfdata.Info {
+	info := cmp.Or(s.Source.Info(), &noInfo)
+	if slices.Contains(info.Events, nil) {
+		info = new(*info)
+		info.Events = slices.DeleteFunc(slices.Clone(info.Events), func(e *perfdata.Event) bool { return e == nil })
+	}
+	return info
 }
 
 // Read implements [batch.Source].

@@ -69,6 +69,7 @@ func (r *Reader) windows(length time.Duration, yield func(*Window, error) bool) 
 		w := &Window{r: r, before: r.Summary()}
 		p.cutting.Open()
 		p.shed()
+		p.state.Forget()
 		r.resume()
 		more := yield(w, nil)
 		for more && p.err == nil {

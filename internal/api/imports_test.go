@@ -69,7 +69,7 @@ var below = map[string][]string{
 
 // aboveSymbolize lists the shared internal packages that may depend on package
 // symbolize. All others lie below it.
-var aboveSymbolize = []string{"internal/relay", "internal/fixture/samples"}
+var aboveSymbolize = []string{"internal/relay", "internal/fixture/samples", "internal/bench"}
 
 // formats lists the packages of export that each write one format. No other
 // package below export may depend on one.

@@ -13,7 +13,7 @@ func TestModulesOfTheCore(t *testing.T) {
 	const compress, xz, demangle, sys = "github.com/klauspost/compress", "github.com/ulikunitz/xz", "github.com/ianlancetaylor/demangle", "golang.org/x/sys"
 	for pkg, allowed := range map[string][]string{
 		"jitdump":   {sys},
-		"perfdata":  {compress, xz},
+		"perfdata":  {compress, xz, sys},
 		"symbolize": {compress, xz, demangle, sys},
 	} {
 		list := testenv.Run(t, "../..", testenv.Tool(t, "go"), "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}}{{end}}{{end}}", "./"+pkg)

@@ -20,6 +20,7 @@ import (
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/events"
 	"github.com/perfsym/perfsym/internal/frames"
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -84,6 +85,9 @@ var ErrNoSamples = errors.New("no samples")
 // that has samples and is not a dummy. For another, give a filter as
 // [Options.Source].
 func Funcs(r *symbolize.Reader, o *Options) ([]*Func, error) {
+	if err := nilarg.Check("annotate.Funcs", r); err != nil {
+		return nil, err
+	}
 	if o == nil {
 		o = new(Options)
 	}

@@ -3,6 +3,7 @@ package export
 import (
 	"io"
 
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/export/internal/json"
@@ -37,5 +38,8 @@ type JSONOptions struct {
 // A frame has ip, dso, symbol or reason, file and line. Each inlined call is
 // one more frame, with the same ip and with inlined set to true.
 func JSON(w io.Writer, src symbolize.Source, o *JSONOptions) error {
+	if err := nilarg.Check("export.JSON", w, src); err != nil {
+		return err
+	}
 	return json.Write(w, relay.Batches(src), json.Options{NoInline: o != nil && o.NoInline})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/internal/scriptfields"
 	"github.com/perfsym/perfsym/symbolize"
@@ -48,6 +49,9 @@ type ScriptOptions struct {
 // that file; every other address is as recorded. A tracepoint has no period,
 // and has its fields after its name, in the words of its format.
 func Script(w io.Writer, src symbolize.Source, o *ScriptOptions) error {
+	if err := nilarg.Check("export.Script", w, src); err != nil {
+		return err
+	}
 	if o == nil {
 		o = new(ScriptOptions)
 	}

@@ -15,6 +15,7 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/internal/recording"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/symbolize"
@@ -68,6 +69,9 @@ type Result struct {
 // Each ELF file appears under its name only when it is whole, and none replaces
 // a file that is there.
 func JIT(ctx context.Context, dst io.Writer, name string, o *Options) (*Result, error) {
+	if err := nilarg.Check("inject.JIT", ctx, dst); err != nil {
+		return nil, err
+	}
 	opts := Options{}
 	if o != nil {
 		opts = *o
