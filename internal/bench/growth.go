@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/perfsym/perfsym/internal/atomicfile"
 	fx "github.com/perfsym/perfsym/internal/fixture"
@@ -25,9 +26,12 @@ type shape struct {
 }
 
 var shapes = []shape{
-	{"repeated", "`native`, repeated", false, repeatNative(true, false)},
-	{"no-rounds", "the same with no rounds", false, repeatNative(false, false)},
-	{"piped", "the same from a pipe", true, repeatNative(true, true)},
+	{"repeated", "`native`, repeated", false, repeat("native", true, nil)},
+	{"no-rounds", "the same with no rounds", false, repeat("native", false, nil)},
+	{"piped", "the same from a pipe", true, repeat("native", true, &perfdata.WriterOptions{Pipe: true})},
+	{"zstd", "`zstd`, repeated", false, repeat("zstd", true, &perfdata.WriterOptions{Compression: 1})},
+	{"dwarf", "`dwarf`, repeated", false, repeat("dwarf", true, nil)},
+	{"jit", "`jit`, recorded with 500,000 functions", false, linkJIT},
 	{"processes", "100,000 short-lived processes", false, constructed(manyProcesses)},
 	{"maps", "65,000 maps in one process", false, constructed(manyMaps)},
 	{"loads", "1,000,000 JIT loads at reused addresses", false, constructed(manyLoads)},
@@ -38,7 +42,7 @@ var shapes = []shape{
 
 // showGrowth prints how time and memory grow when an input grows tenfold.
 func (b *bench) showGrowth() error {
-	table := table{header: "| input at full size | command | a tenth of it | all of it | time | memory |"}
+	table := table{header: "| input at full size | `script --no-inline` | `folded --no-inline` | `pprof` | `top` |"}
 	for _, s := range shapes {
 		if !b.only.MatchString("growth " + s.name) {
 			continue
@@ -55,10 +59,12 @@ func (b *bench) showGrowth() error {
 				}
 			}
 		}
+		line := "| " + s.title + " |"
 		// The example top is a plain loop over the library's samples.
 		for _, command := range []string{"perfsym script --no-inline", "perfsym folded --no-inline", "perfsym pprof", "top"} {
 			format := command + " %d.data"
 			if s.name == perfMaps && command == "top" {
+				line += " |"
 				continue // it has no flag to find them
 			} else if s.name == perfMaps {
 				format = command + " --jit-dir %[1]d.maps %[1]d.data"
@@ -66,20 +72,30 @@ func (b *bench) showGrowth() error {
 			if s.pipe {
 				format = "cat %d.data | " + command + " /dev/stdin"
 			}
-			c, err := b.medians(dir, fmt.Sprintf(format, 1), fmt.Sprintf(format, 10))
+			scripts := []string{fmt.Sprintf(format, 1), fmt.Sprintf(format, 10)}
+			raced := s.name == "loads" && strings.Contains(command, "script")
+			if raced {
+				scripts = append(scripts, strings.Replace(scripts[1], "perfsym", "perfsym-release", 1))
+			}
+			c, err := b.medians(dir, scripts...)
 			if err != nil {
 				return err
 			}
-			table.add("| %s | `%s` | %v | %v | %.1f | %.1f |", s.title, command, c[0], c[1], c[1].wall/c[0].wall, c[1].memory/c[0].memory)
+			line += fmt.Sprintf(" **%.1f**, %.1f s, %.0f to %.0f MiB", c[1].wall/c[0].wall, c[1].wall, c[0].memory, c[1].memory)
+			if raced {
+				line += fmt.Sprintf("; the release %.1f s, %.0f MiB", c[2].wall, c[2].memory)
+			}
+			line += " |"
 		}
+		table.add("%s", line)
 	}
 	return nil
 }
 
 // writeRecording writes the records that fill gives to emit.
-func writeRecording(name string, info *perfdata.Info, pipe bool, fill func(emit func(perfdata.Record)) error) error {
+func writeRecording(name string, info *perfdata.Info, o *perfdata.WriterOptions, fill func(emit func(perfdata.Record)) error) error {
 	return atomicfile.Write(name, 0o666, func(f *os.File) error {
-		w, err := perfdata.NewWriter(f, info, &perfdata.WriterOptions{Pipe: pipe})
+		w, err := perfdata.NewWriter(f, info, o)
 		if err != nil {
 			return err
 		}
@@ -92,11 +108,19 @@ func writeRecording(name string, info *perfdata.Info, pipe bool, fill func(emit 
 	})
 }
 
-// repeatNative writes the records of the native recording again and again, at
-// later times.
-func repeatNative(rounds, pipe bool) func(*bench, string, int) error {
+// linkJIT links to the recording of the toy JIT at the given size.
+func linkJIT(b *bench, name string, times int) error {
+	dir, err := b.input(map[int]string{1: "jit", 10: "jit10"}[times])
+	if err != nil {
+		return err
+	}
+	return os.Symlink(filepath.Join(dir, "perf.data"), name)
+}
+
+// repeat writes the records of an input again and again, at later times.
+func repeat(input string, rounds bool, o *perfdata.WriterOptions) func(*bench, string, int) error {
 	return func(b *bench, name string, times int) error {
-		dir, err := b.input("native")
+		dir, err := b.input(input)
 		if err != nil {
 			return err
 		}
@@ -109,7 +133,7 @@ func repeatNative(rounds, pipe bool) func(*bench, string, int) error {
 		}
 		defer first.Close()
 		const hour = 3600e9
-		return writeRecording(name, first.Info(), pipe, func(emit func(perfdata.Record)) error {
+		return writeRecording(name, first.Info(), o, func(emit func(perfdata.Record)) error {
 			for i := range uint64(times) {
 				r, err := open()
 				if err != nil {
@@ -163,7 +187,7 @@ func constructed(fill func(s *scene, times int) error) func(*bench, string, int)
 		}
 		info := fx.Info(true)
 		info.Events[0].Attr.SampleType |= perfdata.SampleCPU
-		return writeRecording(name, info, false, func(emit func(perfdata.Record)) error {
+		return writeRecording(name, info, nil, func(emit func(perfdata.Record)) error {
 			s.emit = emit
 			return fill(s, times)
 		})

@@ -41,6 +41,9 @@ var recipes = map[string]string{
 		record 10000 -k mono -g -- ./jit $((50000 * SCALE)) $((10 * SCALE))`,
 	"dwarf": `g++ -O2 -g -fomit-frame-pointer -o textstats ../workloads/textstats.cc
 		record 2500 -m 2048 --call-graph dwarf -- ./textstats $((10 * SCALE))`,
+	// Its program, with ten times the functions and samples.
+	"jit10": `gcc -O2 -g -fno-omit-frame-pointer -o jit ../workloads/jit.c
+		record 10000 -k mono -g -- ./jit $((500000 * SCALE)) $((100 * SCALE))`,
 	"small": `g++ -O2 -g -fno-omit-frame-pointer -o textstats ../workloads/textstats.cc
 		record 1000 -g -- ./textstats 1`,
 	"compiler": `go build -o binary cmd/compile`,

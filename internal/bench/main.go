@@ -60,6 +60,9 @@ func (b *bench) run(dir, only string) (err error) {
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building perfsym: %w\n%s", err, out)
 	}
+	if err := b.buildRelease(); err != nil {
+		return err
+	}
 	if err := b.comparePeers(); err != nil {
 		return err
 	}

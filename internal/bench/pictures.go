@@ -47,7 +47,7 @@ func manyEvents(_ *bench, name string, times int) error {
 		attr.Config = i
 		info.Events = append(info.Events, &perfdata.Event{Name: fmt.Sprintf("r%x", i), Attr: attr, IDs: []uint64{i + 1}})
 	}
-	return writeRecording(name, info, false, func(emit func(perfdata.Record)) error {
+	return writeRecording(name, info, nil, func(emit func(perfdata.Record)) error {
 		var time uint64
 		for addr := range uint64(100) {
 			for _, e := range info.Events {

@@ -15,10 +15,7 @@ func init() {
 	if os.Geteuid() != 0 {
 		return
 	}
-	rows = append(rows, row{"tracepoints", "script", "", peer{"`perf script`", "perf script -i perf.data"}, 8, sameLines})
-	if os.Getenv("PERFSYM_NEW_PERF") != "" {
-		rows = append(rows, row{"tracepoints", "script", "", peer{"a newer `perf script`", `"$PERFSYM_NEW_PERF" script -i perf.data`}, 8, sameLines})
-	}
+	rows = append(rows, row{"tracepoints", "script", "", peer{"`perf script`", `"$PERF" script -i perf.data`}, 0, 8, sameLines})
 }
 
 // sameLines compares whole lines with perf's, but for the width of their columns.
