@@ -57,6 +57,8 @@ type counter struct {
 	tables []*table // by event
 	rows   map[rowKey]*row
 	path   []*function
+
+	touched uint64 // keeps the compiler from dropping the loads of touch
 }
 
 func newCounter(o *Options) *counter {
@@ -74,6 +76,7 @@ func (c *counter) add(b *batch.Batch) error {
 		}
 		return byFrame[id]
 	}
+	c.touch(b, byFrame)
 	perSample, totals, walks := slices.ContainsFunc(c.By, Key.ofSample), c.hasTotals(), c.walksStacks()
 	for i := range b.Rows {
 		s := &b.Rows[i]
@@ -118,6 +121,19 @@ func (c *counter) add(b *batch.Batch) error {
 		}
 	}
 	return nil
+}
+
+// touch brings the rows that the samples of b are likely to count for into the
+// processor's cache. Each takes four loads, one after the other. Here, those of
+// many samples wait for memory at the same time.
+func (c *counter) touch(b *batch.Batch, byFrame []*code) {
+	var sum uint64
+	for i := range b.Rows {
+		if code := byFrame[b.Stack(&b.Rows[i])[0]]; code != nil && code.self != nil && code.self.latest != nil {
+			sum += code.self.latest.self.samples
+		}
+	}
+	c.touched = sum
 }
 
 func (c *counter) addBranches(key rowKey, branches []batch.Branch, codeOf func(batch.FrameID) *code) {
