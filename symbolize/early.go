@@ -1,6 +1,7 @@
 package symbolize
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -15,7 +16,11 @@ import (
 // earlyEnds estimates how many call chains end before the start of their thread.
 // The kernel does not say so when it loses its way in code without frame
 // pointers, and what is left of such a stack can have all its names.
-type earlyEnds struct{ seen, judged, early int64 }
+type earlyEnds struct {
+	seen, judged int64
+	astray, cut  int64 // the two ways to end early
+	limit        int   // at which the latest of the cut ones was
+}
 
 const (
 	// After the first chains, only every so many'th is judged.
@@ -34,7 +39,11 @@ func (e *earlyEnds) note(t *batch.Table, s *perfdata.Sample, frames []batch.Fram
 	}
 	attr := &s.Event.Attr
 	walked := len(s.Callchain) > 0 && attr.Flags&perfdata.AttrExcludeCallchainUser == 0 && attr.SampleType&perfdata.SampleStackUser == 0
-	if !walked || t.Frame(frames[len(frames)-1]).Mode != perfdata.ModeUser {
+	if !walked {
+		return
+	}
+	last := t.Frame(frames[len(frames)-1])
+	if last.Mode != perfdata.ModeUser {
 		return
 	}
 	var weight int64 = 1
@@ -42,9 +51,23 @@ func (e *earlyEnds) note(t *batch.Table, s *perfdata.Sample, frames []batch.Fram
 		weight = judgeEvery
 	}
 	e.judged += weight
-	if len(frames) < maxChain && endsEarly(t, frames) {
-		e.early += weight
+	switch limit := cmp.Or(int(attr.SampleMaxStack), maxChain); {
+	case !endsEarly(t, frames):
+	case addressesIn(s.Callchain) >= limit && last.Map != nil: // a walk that went astray can loop
+		e.cut, e.limit = e.cut+weight, limit
+	default:
+		e.astray += weight
 	}
+}
+
+// addressesIn returns the length of a call chain without its markers.
+func addressesIn(chain []uint64) (n int) {
+	for _, addr := range chain {
+		if addr < perfdata.ContextMax {
+			n++
+		}
+	}
+	return n
 }
 
 // endsEarly reports whether a stack is sure not to reach the start of its thread.
@@ -80,8 +103,14 @@ func mayStartThread(f *batch.Frame) bool {
 var firstFunctions = []string{"libc_start_", "libc_init", "start_thread", "start_context", "pthread_start", "clone", "dl_start", "dl_main", "runtime."}
 
 func (e *earlyEnds) warn(warn miss.Warn) {
-	if e.judged >= minJudged && 2*e.early > e.judged {
-		warn(miss.WarnStack, "", fmt.Errorf("about %d%% of the stacks end before they reach main or the start of their thread, "+
-			"as with -g on code without frame pointers; record with --call-graph dwarf, or build with -fno-omit-frame-pointer", 100*e.early/e.judged))
+	early := e.astray + e.cut
+	if e.judged < minJudged || 2*early <= e.judged {
+		return
 	}
+	cause := "as with -g on code without frame pointers; record with --call-graph dwarf, or build with -fno-omit-frame-pointer"
+	if e.cut > e.astray {
+		cause = fmt.Sprintf("since the kernel cut them to a depth of %d; "+
+			"perf record --call-graph fp,DEPTH asks for more, up to the setting kernel.perf_event_max_stack", e.limit)
+	}
+	warn(miss.WarnStack, "", fmt.Errorf("about %d%% of the stacks end before they reach main or the start of their thread, %s", 100*early/e.judged, cause))
 }

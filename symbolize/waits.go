@@ -165,13 +165,21 @@ func (p *pipeline) warnWaits() {
 	switch {
 	case w.event == nil && w.tracker.Switches > 0 && !p.traced:
 		say("the recording has switch records, which are not used; to see where threads wait, give Options.OffCPU or Options.Wall")
+	case w.event != nil && w.tracker.Switches == 0 && !w.summed && slices.ContainsFunc(p.data.Info().Events, asksForSwitches):
+		say("no thread switched during the recording, so it shows no waits, not even one that lasted throughout")
 	case w.event != nil && w.tracker.Switches == 0 && !w.summed:
 		say("the recording has no switch records, so it shows no waits; record with perfsym record --off-cpu, " +
 			"or add -e context-switches/period=1/ --switch-events to perf record")
 	case w.wall && w.clock == nil:
 		say("the recording has no clock event, so wall holds only the waits; record with -e cpu-clock")
 	}
+	if !w.summed && w.tracker.Silent() {
+		say("the recording does not say how long it went on after the last thread began to wait, " +
+			"so the waits that were open count only up to then; perfsym record --off-cpu notes the end")
+	}
 	if n := w.tracker.Dropped; n > 0 && !w.summed {
 		p.warn(miss.WarnLost, "", fmt.Errorf("%d waits were left out, because records were lost while they lasted; record with a larger ring (-m)", n))
 	}
 }
+
+func asksForSwitches(e *perfdata.Event) bool { return e.Attr.Flags&perfdata.AttrContextSwitch != 0 }

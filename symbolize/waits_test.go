@@ -68,6 +68,7 @@ func TestWaits(t *testing.T) {
 		return s
 	}
 	lost := &perfdata.Lost{RecordHeader: perfdata.RecordHeader{Time: 15 * ms}, Count: 1}
+	exec := &perfdata.Comm{RecordHeader: perfdata.RecordHeader{PID: jitPID, TID: jitPID, Time: 6 * ms}, Name: "sleep", Exec: true}
 	offCPU := symbolize.Options{OffCPU: true}
 	for name, tt := range map[string]struct {
 		o       symbolize.Options
@@ -94,6 +95,14 @@ func TestWaits(t *testing.T) {
 			offCPU, []perfdata.Record{fx.Exit(9*ms, jitPID), out(10), fx.Exit(50*ms, 99)},
 			[]string{"off-cpu"},
 		},
+		"nothing follows the last switch": {
+			offCPU, []perfdata.Record{stack(10), out(10), in(30), stack(31), out(31)},
+			[]string{"off-cpu", "7 30 20 slept lock serve", "the recording does not say"},
+		},
+		"another thread calls exec": {
+			offCPU, []perfdata.Record{fx.Exit(5*ms, jitPID), exec, out(10), in(30)},
+			[]string{"off-cpu", "7 30 20 slept ?no-stack"},
+		},
 		"wall": {
 			symbolize.Options{Wall: true}, []perfdata.Record{tick(9), stack(10), out(10), in(30), tick(31)},
 			[]string{"wall", "7 9 1  serve", "7 30 20 slept lock serve", "7 31 1  serve"},
@@ -104,6 +113,15 @@ func TestWaits(t *testing.T) {
 		if diff := cmp.Diff(tt.want, waitsOf(t, info, tt.o, tt.records...)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
+	}
+}
+
+func TestNoAdviceToRecordSwitchesAgain(t *testing.T) {
+	info := withEvent("context-switches", 3, 0)
+	info.Events[0].Attr.Flags |= perfdata.AttrContextSwitch
+	got := waitsOf(t, info, symbolize.Options{OffCPU: true}, hit(ms, arena))
+	if diff := cmp.Diff([]string{"off-cpu", "no thread switched during the"}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

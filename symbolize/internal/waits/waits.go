@@ -102,8 +102,10 @@ func (t *Tracker) Apply(rec perfdata.Record) *Span {
 			t.drop(th)
 		}
 	case *perfdata.Fork:
-		if th := t.threads[h.TID]; th != nil && th.exited {
-			delete(t.threads, h.TID)
+		t.reuse(h.TID)
+	case *perfdata.Comm:
+		if rec.Exec {
+			t.reuse(h.TID) // the thread that calls exec takes over the first thread's ID
 		}
 	case *perfdata.Exit:
 		t.exit(t.thread(h.TID))
@@ -132,6 +134,13 @@ func (t *Tracker) switched(th *thread, rec *perfdata.Switch) *Span {
 	return nil
 }
 
+// reuse notes that tid is that of a live thread.
+func (t *Tracker) reuse(tid int) {
+	if th := t.threads[tid]; th != nil && th.exited {
+		delete(t.threads, tid)
+	}
+}
+
 func (t *Tracker) exit(th *thread) {
 	t.drop(th)
 	th.exited, th.Chain = true, nil
@@ -146,6 +155,17 @@ func (t *Tracker) exit(th *thread) {
 
 // Now returns the latest time that t was told of.
 func (t *Tracker) Now() uint64 { return t.now }
+
+// Silent reports whether the latest record began a wait. Waiting threads give no
+// records, so any amount of time may have passed since.
+func (t *Tracker) Silent() bool {
+	for _, th := range t.threads {
+		if th.out && th.Start == t.now {
+			return true
+		}
+	}
+	return false
+}
 
 // Open returns the spans that have not ended, as if they ended now.
 func (t *Tracker) Open() []Span {
