@@ -64,6 +64,23 @@ func Matches(e *perfdata.Event, name string) bool {
 	return name == short
 }
 
+// Alike reports whether two recordings' events count the same thing, however
+// they were spelled and however precisely they were sampled.
+func Alike(a, b *perfdata.Event) bool {
+	const scope = perfdata.AttrExcludeUser | perfdata.AttrExcludeKernel
+	x, y := &a.Attr, &b.Attr
+	switch {
+	case x.Type != y.Type || x.Flags&scope != y.Flags&scope:
+		return false
+	case IsClock(a):
+		return IsClock(b)
+	}
+	// The numbers of other types differ between machines. Above a generic
+	// hardware event's number is the type of the core.
+	generic := x.Type == perfdata.EventHardware || x.Type == perfdata.EventHWCache || x.Type == perfdata.EventSoftware && !isWritten(a)
+	return generic && uint32(x.Config) == uint32(y.Config)
+}
+
 // A Table numbers events from 0 in the order they are met, giving twins one
 // number. The zero Table is empty.
 type Table struct {

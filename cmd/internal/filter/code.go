@@ -11,7 +11,7 @@ import (
 // Code chooses samples by the sampled address. Callers do not count.
 type Code struct {
 	Files   Names // paths as recorded, or their last elements
-	Symbols Names // enclosing functions
+	Symbols Names // enclosing functions, by name or by label
 }
 
 func (c *Code) empty() bool { return len(c.Files)+len(c.Symbols) == 0 }
@@ -19,7 +19,7 @@ func (c *Code) empty() bool { return len(c.Files)+len(c.Symbols) == 0 }
 func (c *Code) wants(f batch.Frame) bool {
 	file := frames.File(&f)
 	return (len(c.Files) == 0 || slices.Contains(c.Files, file) || slices.Contains(c.Files, path.Base(file))) &&
-		(len(c.Symbols) == 0 || slices.Contains(c.Symbols, frames.Name(&f)))
+		(len(c.Symbols) == 0 || slices.Contains(c.Symbols, frames.Name(&f)) || slices.Contains(c.Symbols, frames.Label(&f)))
 }
 
 type codeSource struct {

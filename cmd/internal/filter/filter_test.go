@@ -75,3 +75,21 @@ func TestBadValues(t *testing.T) {
 		}
 	}
 }
+
+func TestSymbolsTakeLabels(t *testing.T) {
+	git := &maps.Map{DSO: &maps.DSO{Path: "/usr/bin/git"}}
+	var l samples.List
+	for _, start := range []uint64{0x1000, 0x2ab160} {
+		stack := &symbolize.Stack{Frames: []*symbolize.Frame{{Map: git, Reason: symbolize.Stripped, Start: start}}}
+		l.Samples = append(l.Samples, symbolize.Sample{Period: start, Event: new(perfdata.Event), Thread: new(maps.Thread), Stack: stack})
+	}
+	f := Filter{Code: Code{Symbols: Names{"[git+0x2ab160]"}}}
+	src := relay.Samples(f.Apply(relay.Batches(&l)))
+	var got []uint64
+	for s, err := src.Next(); err == nil; s, err = src.Next() {
+		got = append(got, s.Period)
+	}
+	if !slices.Equal(got, []uint64{0x2ab160}) {
+		t.Errorf("the functions at %#x pass, want only that at 0x2ab160", got)
+	}
+}

@@ -38,7 +38,8 @@ type change struct {
 }
 
 // measure works out a change between two tables. Samples come at random, so the
-// variance of a sum of periods is the sum of their squares.
+// variance of a sum of periods is the sum of their squares. Waits are no such
+// samples: each one is measured.
 func (ch *change) measure(tables [2]*table) {
 	var shareVariance float64
 	for i, w := range ch.sides {
@@ -50,6 +51,9 @@ func (ch *change) measure(tables [2]*table) {
 	before, after := ch.sides[0], ch.sides[1]
 	ch.share = tables[1].percent(after.period) - tables[0].percent(before.period)
 	ch.period = float64(after.period) - float64(before.period)
+	if events.IsWait(tables[1].event) {
+		return
+	}
 	ch.shareNoise = math.Abs(ch.share) <= 100*sigmas*math.Sqrt(max(shareVariance, 0))
 	ch.periodNoise = math.Abs(ch.period) <= sigmas*math.Sqrt(before.squares+after.squares)
 }
@@ -65,7 +69,11 @@ func WriteDiff(w io.Writer, before, after *Counts, absolute bool) error {
 		}
 	}
 	for i, name := range names[1] {
-		if j := slices.Index(names[0], name); j >= 0 {
+		j := slices.Index(names[0], name)
+		if j < 0 {
+			j = slices.IndexFunc(before.tables, func(t *table) bool { return events.Alike(t.event, after.tables[i].event) })
+		}
+		if j >= 0 {
 			pairs = append(pairs, [2]*table{before.tables[j], after.tables[i]})
 		}
 	}
@@ -139,5 +147,7 @@ func (c *Counts) writeChanges(out io.Writer, tables [2]*table, changes []*change
 			amount("%", float64(was)), amount("%", float64(is)), amount("%+", ch.period)+mark[ch.periodNoise])
 	}
 	g.write(out, len(changes)-len(shown))
-	fmt.Fprintln(out, "(~ marks a change that sampling noise explains)")
+	if !events.IsWait(after.event) {
+		fmt.Fprintln(out, "(~ marks a change that sampling noise explains)")
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/perfsym/perfsym/cmd/internal/report"
+	"github.com/perfsym/perfsym/internal/events"
 	"github.com/perfsym/perfsym/internal/fixture/samples"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -175,5 +176,55 @@ Before   After   Change   Before  After  Change   Symbol
 `, got.String())
 	if err := report.WriteDiff(&got, before, count("/app", nil), false); err == nil {
 		t.Error("no error for recordings without a common event")
+	}
+}
+
+// diffOfTwo compares one sample of 1 s with one of 4 s.
+func diffOfTwo(t *testing.T, before, after *perfdata.Event) (string, error) {
+	count := func(e *perfdata.Event, period uint64) *report.Counts {
+		s := at(named("lock"))
+		s.Event, s.Period = e, period
+		c, err := report.Count(&samples.List{Samples: []symbolize.Sample{s}}, report.Options{NoChildren: true}.ForDiff())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return c
+	}
+	var got strings.Builder
+	err := report.WriteDiff(&got, count(before, 1e9), count(after, 4e9), false)
+	return got.String(), err
+}
+
+func TestALongerWaitIsNoNoise(t *testing.T) {
+	got, err := diffOfTwo(t, events.NewWait(events.OffCPU), events.NewWait(events.OffCPU))
+	if err != nil || !strings.Contains(got, "+3.000s") || strings.Contains(got, "~") {
+		t.Errorf("got %q, %v; want +3.000s with no mark", got, err)
+	}
+}
+
+func TestDiffMatchesEventsHoweverSpelled(t *testing.T) {
+	event := func(name string, typ perfdata.EventType, config uint64) *perfdata.Event {
+		e := &perfdata.Event{Name: name, Attr: perfdata.Attr{Type: typ, Config: config}}
+		if strings.HasSuffix(name, ":u") {
+			e.Attr.Flags = perfdata.AttrExcludeKernel
+		}
+		return e
+	}
+	const hw, sw, tp = perfdata.EventHardware, perfdata.EventSoftware, perfdata.EventTracepoint
+	for _, tt := range []struct {
+		before, after *perfdata.Event
+		match         bool
+	}{
+		{event("cpu-clock:ppp", sw, 0), event("cpu-clock", sw, 0), true},
+		{event("task-clock", sw, 1), event("cpu-clock", sw, 0), true},
+		{event("cpu_core/cycles/P", hw, 4<<32), event("cycles", hw, 0), true},
+		{event("cycles:u", hw, 0), event("cycles", hw, 0), false},
+		{event("instructions", hw, 1), event("cycles", hw, 0), false},
+		{event("cpu-clock", sw, 0), event("cycles", hw, 0), false},
+		{event("sched:sched_switch", tp, 300), event("sched:sched_waking", tp, 300), false},
+	} {
+		if _, err := diffOfTwo(t, tt.before, tt.after); (err == nil) != tt.match {
+			t.Errorf("%s and %s: got %v, want a match: %v", tt.before.Name, tt.after.Name, err, tt.match)
+		}
 	}
 }
