@@ -103,7 +103,10 @@ func TestCollectorGetsEverySample(t *testing.T) {
 		t.Fatalf("the collector logged %d samples and passed on %d, want %d\n%s", logged, total, n+2, log)
 	}
 	var next int
-	for _, p := range profiles[:len(profiles)-3] {
+	for _, p := range profiles {
+		if next == n {
+			break // the rest are the windows
+		}
 		for _, s := range p.Samples {
 			want := fmt.Sprintf("f%060d :0 %#x /bin/app process.executable.build_id.gnu=abcd profile.frame.type=native", next, 0x1000+next)
 			if next++; s.Stack[0] != want {

@@ -1,0 +1,84 @@
+package api
+
+import (
+	"encoding/json"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/testenv"
+)
+
+// functionsOf lists the exported functions of a public package that are not generic.
+func functionsOf(t *testing.T, pkg string) (names []string) {
+	const format = `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`
+	for file := range strings.Lines(strings.TrimSpace(testenv.Run(t, ".", testenv.Tool(t, "go"), "list", "-f", format, module+pkg))) {
+		syntax, err := parser.ParseFile(token.NewFileSet(), strings.TrimSpace(file), nil, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, decl := range syntax.Decls {
+			if f, ok := decl.(*ast.FuncDecl); ok && f.Recv == nil && f.Name.IsExported() && f.Type.TypeParams == nil {
+				names = append(names, f.Name.Name)
+			}
+		}
+	}
+	return names
+}
+
+// The program in testdata/zeroes makes the calls. It is given a table of all
+// functions, so a new one is tried without a change here. A panic on another
+// goroutine ends the program, and so fails the test too.
+func TestZeroArgumentsDoNotPanic(t *testing.T) {
+	var imports, table strings.Builder
+	for i, pkg := range slices.Sorted(maps.Keys(dependencies(t))) {
+		if !isPublic(pkg) {
+			continue
+		}
+		names := functionsOf(t, pkg)
+		if len(names) > 0 {
+			fmt.Fprintf(&imports, "import p%d %q\n", i, module+pkg)
+		}
+		for _, name := range names {
+			fmt.Fprintf(&table, "{%q, p%d.%s},\n", pkg+"."+name, i, name)
+		}
+	}
+	dir := t.TempDir()
+	virtual, err := filepath.Abs("testdata/zeroes/table.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	overlay, _ := json.Marshal(map[string]map[string]string{"Replace": {virtual: filepath.Join(dir, "table.go")}})
+	elf, _ := fixture.ELF(t, "\xab\xcd", "work")
+	for name, data := range map[string][]byte{
+		"table.go": fmt.Appendf(nil, "package main\n%svar functions = []function{\n%s}\n", &imports, &table), "overlay.json": overlay, "elf": elf,
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), data, 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	program, recording := filepath.Join(dir, "zeroes.exe"), fixture.Program(t)
+	testenv.Run(t, ".", testenv.Tool(t, "go"), "build", "-overlay", filepath.Join(dir, "overlay.json"), "-o", program, "./testdata/zeroes")
+	for _, name := range []string{"HOME", "XDG_CACHE_HOME", "DEBUGINFOD_CACHE_PATH"} {
+		t.Setenv(name, dir)
+	}
+	out := testenv.Run(t, dir, program, recording, filepath.Join(filepath.Dir(recording), "jit-10.dump"), "elf")
+	for line := range strings.Lines(out) {
+		if !strings.HasPrefix(line, "tried ") {
+			t.Error(strings.TrimSpace(line))
+		}
+	}
+	for _, want := range []string{"Reader.Windows", "Client.Send", "Unwinder.Unwind", "Symbolizer.Offsets", "perfdata.Writer.Write", "jitdump.Writer.Write", "objfile.File.Lines"} {
+		if !strings.Contains(out, want+"\n") {
+			t.Errorf("%s was not tried", want)
+		}
+	}
+}
