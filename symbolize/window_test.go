@@ -198,6 +198,10 @@ func TestLiveWindowsEndOnTime(t *testing.T) {
 	for ms := uint64(0); ms < 3500; ms += 190 {
 		busy, busyWant[ms/1000] = append(busy, sent(ms)), append(busyWant[ms/1000], ms)
 	}
+	idle := []delivery{sent(0)}
+	for ms := range time.Duration(36) {
+		idle = append(idle, delivery{ms: 100 * ms})
+	}
 	deferred := sampleAt(900)
 	deferred.Callchain = []uint64{perfdata.ContextUserDeferred, 1}
 
@@ -210,6 +214,7 @@ func TestLiveWindowsEndOnTime(t *testing.T) {
 		"falls quiet":     {[]delivery{sent(0), sent(990)}, [][]uint64{{0, 990}, nil, nil, nil}, false},
 		"wakes at an end": {[]delivery{sent(0), sent(1190)}, [][]uint64{{0}, {1190}, nil, nil}, false},
 		"starts quiet":    {[]delivery{sent(2500)}, [][]uint64{nil, nil, {2500}, nil}, false},
+		"empty rounds":    {idle, [][]uint64{{0}, nil, nil, nil}, false},
 		"never speaks":    {nil, [][]uint64{nil, nil, nil, nil}, false},
 		"within grace":    {[]delivery{sent(0), {1150, sent(950).recs}}, [][]uint64{{0, 950}, nil, nil, nil}, false},
 		"too late":        {[]delivery{sent(0), {1600, sent(950).recs}}, [][]uint64{{0}, {950}, nil, nil}, true},

@@ -36,6 +36,8 @@ type Cutter struct {
 	length time.Duration // 0 while it does not cut
 	began  time.Time
 	clock  liveClock
+	asked  time.Time     // when the alarm was last set in this window
+	silent time.Duration // how long it has waited there since the newest record
 
 	opened bool   // the first window has been
 	placed bool   // origin is known
@@ -62,6 +64,7 @@ func (c *Cutter) AtCut() bool { return c.held != nil }
 
 // Open opens the next window.
 func (c *Cutter) Open() {
+	c.asked, c.silent = time.Time{}, 0
 	if !c.opened {
 		c.opened = true
 		return
@@ -170,13 +173,18 @@ func (c *Cutter) now() time.Duration {
 	return time.Duration(c.clock.at(time.Now()) - c.origin)
 }
 
-// Set implements the alarm.
+// Set implements the alarm. A recorder may go on ending rounds while its target
+// is quiet, so only a newer record breaks the silence.
 func (c *Cutter) Set(newest uint64) time.Duration {
 	c.clock.waited = true
-	if newest != 0 && newest < maxTime {
+	if newest > c.clock.newest && newest < maxTime {
 		c.observe(newest)
+		c.silent = 0
+	} else if !c.asked.IsZero() {
+		c.silent += min(time.Since(c.asked), grace/2) // more may have been work, not waiting
 	}
-	return grace + max(c.to-c.now(), 0)
+	c.asked = time.Now()
+	return max(c.to+grace-c.now(), grace-c.silent, grace/20)
 }
 
 // Ring implements the alarm.
