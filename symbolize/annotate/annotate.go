@@ -38,7 +38,7 @@ type Func struct {
 	DSO     *maps.DSO
 	Event   *perfdata.Event
 	Samples int64
-	Share   float64 // of all the event's samples, from 0 to 1
+	Share   float64 // of all the event's samples or, for an event of waits, its time; from 0 to 1
 
 	// Insts holds all instructions, in address order. If Err says why the
 	// code cannot be shown, it holds only the sampled addresses.
@@ -107,7 +107,11 @@ func Funcs(r *symbolize.Reader, o *Options) ([]*Func, error) {
 			if n == len(byEvent) {
 				byEvent = append(byEvent, &tally{event: event, funcs: make(map[funcKey]*counts)})
 			}
-			byEvent[n].add(r, &b.Table, b.Frame(b.Stack(&b.Rows[i])[0]), o.Symbol)
+			var weight uint64 = 1
+			if events.IsWait(event) {
+				weight = b.Rows[i].Period
+			}
+			byEvent[n].add(r, &b.Table, b.Frame(b.Stack(&b.Rows[i])[0]), weight, o.Symbol)
 		}
 	}
 	if err != io.EOF {
@@ -127,7 +131,7 @@ func Funcs(r *symbolize.Reader, o *Options) ([]*Func, error) {
 	}
 	funcs, sources := make([]*Func, len(chosen)), sources{o.Sources, make(map[string][]byte)}
 	for i, c := range chosen {
-		f := &Func{Symbol: c.symbol, DSO: c.dso, Event: t.event, Samples: c.samples, Share: float64(c.samples) / float64(t.samples)}
+		f := &Func{Symbol: c.symbol, DSO: c.dso, Event: t.event, Samples: c.samples, Share: float64(c.weight) / float64(max(t.weight, 1))}
 		f.Insts, f.Err = c.instructions()
 		if o.Sources != nil && c.code != nil {
 			f.Sources = sources.of(c.code, f.Insts)
@@ -139,10 +143,10 @@ func Funcs(r *symbolize.Reader, o *Options) ([]*Func, error) {
 
 // A tally counts the samples of one event.
 type tally struct {
-	event   *perfdata.Event
-	samples int64
-	funcs   map[funcKey]*counts
-	order   []*counts // as first seen
+	event  *perfdata.Event
+	weight uint64 // the number of samples, or the nanoseconds of waits
+	funcs  map[funcKey]*counts
+	order  []*counts // as first seen
 }
 
 // A funcKey identifies a function across processes.
@@ -162,11 +166,12 @@ type counts struct {
 	code    *symbolize.Code
 	err     error // why code is nil
 	samples int64
+	weight  uint64
 	sites   map[uint64]*Inst // by offset
 }
 
-func (t *tally) add(r *symbolize.Reader, table *batch.Table, leaf batch.Frame, name string) {
-	t.samples++
+func (t *tally) add(r *symbolize.Reader, table *batch.Table, leaf batch.Frame, weight uint64, name string) {
+	t.weight += weight
 	sym := leaf.Symbol
 	if leaf.Start != 0 {
 		sym = t.label(&leaf)
@@ -199,6 +204,7 @@ func (t *tally) add(r *symbolize.Reader, table *batch.Table, leaf batch.Frame, n
 	}
 	site.Samples++
 	c.samples++
+	c.weight += weight
 }
 
 // label returns the symbol that stands for the unnamed function of f.
@@ -212,7 +218,7 @@ func (t *tally) label(f *batch.Frame) *objfile.Symbol {
 
 // hottest returns the functions with just the given name, or else all, in order.
 func (t *tally) hottest(name string) []*counts {
-	slices.SortStableFunc(t.order, func(a, b *counts) int { return cmp.Compare(b.samples, a.samples) })
+	slices.SortStableFunc(t.order, func(a, b *counts) int { return cmp.Compare(b.weight, a.weight) })
 	exact := slices.DeleteFunc(slices.Clone(t.order), func(c *counts) bool {
 		return c.symbol.Name != name && c.symbol.Mangled != name
 	})

@@ -174,6 +174,30 @@ func TestPerfMapKeepsItsCounts(t *testing.T) {
 	}
 }
 
+// Three samples of 1 ms each in spin, and one wait of 7 ms that has no stack.
+func TestShareOfWallIsOfTime(t *testing.T) {
+	const ms = 1_000_000
+	info := fx.Info(true)
+	info.Events[0].Attr.SampleType |= perfdata.SamplePeriod
+	records := []perfdata.Record{fx.Mmap(1, pid, arena, 0x10000, "//anon")}
+	for i := range uint64(3) {
+		s := fx.Sample((i+1)*ms, pid, arena)
+		s.Period = ms
+		records = append(records, s)
+	}
+	records = append(records,
+		&perfdata.Switch{RecordHeader: perfdata.RecordHeader{PID: pid, TID: pid, Time: 3 * ms}, Out: true},
+		&perfdata.Switch{RecordHeader: perfdata.RecordHeader{PID: pid, TID: pid, Time: 10 * ms}})
+	root := fstest.MapFS{"tmp/perf-7.map": {Data: []byte("10000 20 spin\n")}}
+	got, err := funcs(t, fx.Recording(t, info, records...), &symbolize.Options{Root: root, Wall: true}, nil)
+	if err != nil || len(got) != 1 {
+		t.Fatalf("got %v, %v; want one function", got, err)
+	}
+	if f := got[0]; f.Samples != 3 || f.Share != 0.3 {
+		t.Errorf("got %d samples and a share of %v, want 3 and 0.3", f.Samples, f.Share)
+	}
+}
+
 // A kernel that KASLR has moved shows at its link-time addresses.
 func TestVmlinux(t *testing.T) {
 	testenv.LinuxAMD64(t)
