@@ -27,7 +27,8 @@ type sorter struct {
 
 	held, capacity int64 // bytes of memory
 	spill          spiller
-	canSpill       bool // else records go early when the memory is used up
+	previewer      *previewer // may be nil
+	canSpill       bool       // else records go early when the memory is used up
 	err            error
 }
 
@@ -37,6 +38,7 @@ type run struct {
 	seq  uint64 // among equal times, the run that was read first wins
 	b    *block
 	keys []key
+	seen int // how many of keys a preview has shown
 
 	// A run on disk has its next records in b, and the rest here.
 	file     *spillFile
@@ -100,6 +102,11 @@ func (s *sorter) pop() (raw []byte, off int64) {
 		} else {
 			s.newest = r.time
 		}
+		if r.seen == 0 && s.previewer != nil {
+			r.seen = min(len(r.keys), previewLen)
+			s.previewer.preview(r.b, r.keys[:r.seen])
+		}
+		r.seen--
 		k := &r.keys[0]
 		raw = r.b.record(k)
 		s.used = s.advance(&s.heap)

@@ -49,8 +49,8 @@ func (d *details) addCgroup(rec *perfdata.Cgroup) {
 // addDetail gives the last row of b those details of the latest sample that b wants.
 func (p *pipeline) addDetail(b *batch.Batch) {
 	l := &p.latest
-	if b.Want&batch.OfSamples == batch.Raw && len(l.record.Raw) == 0 && !l.traced {
-		return // the usual case for text
+	if s := l.record; len(s.Raw)+len(s.Branches) == 0 && s.Addr|s.Weight|s.DataSrc|s.Cgroup == 0 && !l.traced {
+		return // the usual case
 	}
 	event := p.table.Table().Events[b.Rows[len(b.Rows)-1].Event]
 	s, d := l.record, b.PlainDetail(l.record, event)

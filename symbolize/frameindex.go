@@ -17,7 +17,8 @@ type frameIndex struct {
 	slots   []slot // the length is a power of two
 	shift   uint   // turns a hash into an index
 	count   int
-	touched uint64 // keeps the compiler from dropping the loads of touch
+	leaves  [2]frameKey // of the latest sampled address in a process, and in the kernel
+	touched uint64      // keeps the compiler from dropping the loads of touch
 }
 
 // A slot takes 16 bytes, so that four share a cache line.
@@ -111,6 +112,16 @@ func (x *frameIndex) touch(m batch.MapID, chain []callers.PC) {
 	var sum uint64
 	for _, p := range chain {
 		sum += x.slots[x.home(p.Addr, keyOf(m, p, 0))].addr
+	}
+	x.touched = sum
+}
+
+// expect is like touch for the sampled addresses of the next samples. It guesses
+// that they lie in the same maps as the latest.
+func (x *frameIndex) expect(addrs []uint64) {
+	var sum uint64
+	for _, addr := range addrs {
+		sum += x.slots[x.home(addr, x.leaves[addr>>63])].addr
 	}
 	x.touched = sum
 }

@@ -72,7 +72,10 @@ func (t *frameTable) lookup(ctx context.Context, s *stack, at moment, chain []ca
 			sure = mode != perfdata.ModeUser || span.Map != nil && isNative(span.Map) && !at.JIT.Untimed()
 			if sure {
 				m = t.Map(span.Map)
-				t.index.touch(m, chain[i:min(i+6, len(chain))])
+				t.index.touch(m, chain[i+1:min(i+6, len(chain))])
+				if i == 0 {
+					t.index.leaves[addr>>63] = keyOf(m, p, 0)
+				}
 			}
 		}
 		if sure {

@@ -11,6 +11,8 @@ var (
 	CopySample func(dst, src any)
 	// Parts takes a *perfdata.Reader.
 	Parts func(r any) []string
+	// SetPreview takes a *perfdata.Reader.
+	SetPreview func(r any, show func(addrs []uint64))
 	// SetAlarm takes a *perfdata.Reader.
 	SetAlarm func(r any, a Alarm)
 )

@@ -44,3 +44,7 @@ func IsSilence(rec perfdata.Record) bool {
 	round, ok := rec.(*perfdata.FinishedRound)
 	return ok && round.Time != 0
 }
+
+// SetPreview has r call show, from inside Next, with the sampled addresses of a
+// few dozen samples that it will soon return. They are only a hint.
+func SetPreview(r *perfdata.Reader, show func(addrs []uint64)) { perfhook.SetPreview(r, show) }

@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -138,7 +139,7 @@ func (d *dictionary) location(b *batch.Batch, id batch.FrameID) (at location) {
 		entry.Address--
 	}
 	if f.Map != nil {
-		entry.MappingIndex, entry.Address = d.mapping(f.Map, entry.Address)
+		entry.MappingIndex, entry.Address = d.mapping(f.Map, cmp.Or(f.BuildID, f.Map.DSO.BuildID), entry.Address)
 	}
 	if f.Symbol != nil {
 		inlined, outer := frames.Split(&b.Table, &f, d.noInline)
@@ -198,19 +199,19 @@ type mappingKey struct {
 // mapping returns the mapping that stands for m, and where addr lies in it.
 // Processes that map the same part of a file share one, at the place that was
 // seen first. Code with no place in a file has one that spans all addresses.
-func (d *dictionary) mapping(m *maps.Map, addr uint64) (int32, uint64) {
+func (d *dictionary) mapping(m *maps.Map, id buildid.ID, addr uint64) (int32, uint64) {
 	whole := m.DSO.Kind == maps.JIT || m.DSO.Kind == maps.Anon || addr-m.Start >= m.Size
 	if whole {
-		m = &maps.Map{Size: math.MaxUint64, DSO: &maps.DSO{Path: m.DSO.Path}}
+		m, id = &maps.Map{Size: math.MaxUint64, DSO: &maps.DSO{Path: m.DSO.Path}}, ""
 	}
-	key := mappingKey{m.DSO.Path, m.DSO.BuildID, m.Offset, m.Size}
+	key := mappingKey{m.DSO.Path, id, m.Offset, m.Size}
 	i, ok := d.mappings[key]
 	if !ok {
 		entry := &pb.Mapping{
 			MemoryStart: m.Start, MemoryLimit: m.Start + min(m.Size, ^m.Start), FileOffset: m.Offset,
 			FilenameStrindex: d.str(frames.FileName(m.DSO.Path)),
 		}
-		if id := m.DSO.BuildID; id != "" {
+		if id != "" {
 			entry.AttributeIndices = []int32{d.text("process.executable.build_id.gnu", id.String())}
 		}
 		i = push(d, &d.tables.MappingTable, entry)

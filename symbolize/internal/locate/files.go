@@ -129,7 +129,7 @@ func (f *Files) Bind(ctx context.Context, pid int, m *maps.Map) *Binding {
 			f.report(ctx, bind)
 		}
 	}
-	if bind.seen != m && bind.Found() {
+	if bind.seen != m && bind.Found() && m.Size != 0 { // one of no size only asks for the file
 		if b := bind.handle.Binary(); b != nil {
 			b.AddView()
 		}
