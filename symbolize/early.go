@@ -89,7 +89,7 @@ func mayStartThread(f *batch.Frame) bool {
 	case f.Map == nil:
 		return false
 	case f.Map.DSO.Kind == maps.JIT:
-		return f.Caller // runtimes make stacks of their own
+		return true // runtimes make stacks of their own
 	case f.Symbol == nil:
 		name := path.Base(f.Map.DSO.Path)
 		return f.Caller && (strings.HasPrefix(name, "libc.") || strings.HasPrefix(name, "libc-") || strings.HasPrefix(name, "libpthread") || strings.HasPrefix(name, "ld-"))
