@@ -1,5 +1,6 @@
 // Package export writes symbolized samples in the formats that other tools
-// read: pprof profiles, folded stacks, the text of perf script, and JSON lines.
+// read: pprof profiles, folded stacks, timelines for the Firefox Profiler, the
+// text of perf script, and JSON lines.
 //
 // Each function reads its [symbolize.Source] to the end, calling it only from
 // the caller's goroutine, and does the rest of its work in other goroutines
@@ -8,8 +9,8 @@
 //
 // [Script] and [JSON] write as they read, in bounded memory. If the recording
 // has the pipe form, they hold a sample back for at most a tenth of a second.
-// The others grow with the number of distinct stacks, and write nothing if the
-// source fails.
+// [Timeline] keeps every sample in memory, and the others grow with the number
+// of distinct stacks. These write nothing if the source fails.
 //
 // Names in a recording can hold any bytes. JSON escapes them in its own way.
 // The other formats write each byte of a control character or of invalid UTF-8
