@@ -207,7 +207,7 @@ func namesOf(t *testing.T, name, how string, o symbolize.Options) (names, warnin
 		r, err = symbolize.NewReader(t.Context(), struct{ io.Reader }{f}, &o)
 	case "moved":
 		_ = os.Rename(name, name+".moved") // Open reports a failure
-		defer os.Rename(name+".moved", name)
+		defer func() { _ = os.Rename(name+".moved", name) }() // the next reading fails without it
 		r, err = symbolize.Open(t.Context(), name+".moved", &o)
 	case "copy":
 		r, err = symbolize.Open(t.Context(), putFile(t, t.TempDir(), "copy", contentsOf(t, name)), &o)

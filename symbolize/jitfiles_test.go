@@ -145,7 +145,9 @@ func TestCompressedJITFiles(t *testing.T) {
 	pack := func(data []byte) []byte {
 		var buf bytes.Buffer
 		w := gzip.NewWriter(&buf)
-		w.Write(data)
+		if _, err := w.Write(data); err != nil {
+			t.Fatal(err)
+		}
 		w.Close()
 		return buf.Bytes()
 	}

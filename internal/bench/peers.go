@@ -27,7 +27,6 @@ var (
 	perfScript = peer{"`perf script --no-inline`", `"$PERF" script --no-inline -i perf.data`}
 	perfReport = peer{"`perf report`", `"$PERF" report --stdio --no-children -g none -i perf.data`}
 	perfInject = peer{"`perf inject --jit`", `"$PERF" --buildid-dir /dev/null inject --jit -i perf.data -o out.data`}
-	perfBoth   = peer{"`perf inject --jit`, `perf script`", perfInject.script + `; "$PERF" script -i out.data`}
 	samply     = peer{"`samply import`", "samply import --save-only -o out.json.gz perf.data"}
 	llvm       = peer{"`llvm-symbolizer-19`", "llvm-symbolizer-19 --obj=binary <addresses"}
 )
