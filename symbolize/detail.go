@@ -159,6 +159,8 @@ func (t *frameTable) variable(ctx context.Context, at moment, addr uint64, code 
 				return t.native.files.Symbol(ctx, b, addr-code.Start+code.Offset-p.Off+p.Vaddr)
 			}
 		}
+	} else if name := t.native.name(ctx, at.Thread.PID, code.Start, at.Space.Find(code.Start)); name.Reason != 0 {
+		return store.Name{Miss: name.Miss} // why the file cannot be had
 	}
 	return store.Unnamed(miss.NoSymbol)
 }

@@ -56,7 +56,7 @@ func TestDetailsReachGoAndJSON(t *testing.T) {
 	}
 	const want = `"branches":[{"from":{"ip":"0x10104","dso":"/tmp/perf-7.map","symbol":"g"},"to":{"ip":"0x10000","dso":"/tmp/perf-7.map","symbol":"f"},"mispredicted":true,"cycles":9},` +
 		`{"from":{"ip":"0x8","dso":"[unknown]","reason":"unmapped"},"to":{"ip":"0x10100","dso":"/tmp/perf-7.map","symbol":"g"},"mispredicted":false,"cycles":0}],` +
-		`"data":{"addr":"0x10900","dso":"//anon"},"weight":14,"data_source":{"op":"load","level":"L2 hit","tlb":"L1 hit"},"cgroup":"/web",`
+		`"data":{"addr":"0x10900","dso":"//anon","reason":"no-symbol"},"weight":14,"data_source":{"op":"load","level":"L2 hit","tlb":"L1 hit"},"cgroup":"/web",`
 	for _, src := range []symbolize.Source{open(), wrapped{open()}} {
 		var out strings.Builder
 		if err := export.JSON(&out, src, nil); err != nil || !strings.Contains(out.String(), want) {
@@ -91,7 +91,7 @@ func TestVariablesAndStrippedFunctions(t *testing.T) {
 	info := fx.Info(true)
 	info.Events[0].Attr.SampleType |= perfdata.SampleAddr
 	var records []perfdata.Record
-	for pid, path := range []string{"/app", "/stripped"} {
+	for pid, path := range []string{"/app", "/stripped", "/gone"} {
 		for _, p := range f.Progs {
 			if p.Type != elf.PT_LOAD {
 				continue
@@ -107,7 +107,7 @@ func TestVariablesAndStrippedFunctions(t *testing.T) {
 			records = append(records, m, bss)
 		}
 	}
-	for pid := 1; pid <= 2; pid++ {
+	for pid := 1; pid <= 3; pid++ {
 		for _, data := range []uint64{addr["table"] + 4999, addr["counter"], addr["zeros"] + 19000} {
 			s := fx.Sample(2, pid, base+addr["hidden"]+2)
 			s.Addr = base + data
@@ -123,6 +123,12 @@ func TestVariablesAndStrippedFunctions(t *testing.T) {
 	for s, err := range r.All() {
 		if err != nil {
 			t.Fatal(err)
+		}
+		if s.Data.Symbol == nil && s.Data.Reason != s.Leaf.Reason {
+			t.Errorf("in one file, data is unnamed for %v and code for %v", s.Data.Reason, s.Leaf.Reason)
+		}
+		if s.Thread.PID == 3 {
+			continue // its file is missing
 		}
 		code, err := r.Code(s.Leaf)
 		if err != nil || len(code.Bytes) < 8 {

@@ -104,6 +104,7 @@ func TestMistakes(t *testing.T) {
 		{[]string{"folded", "--time", "10%"}, 2, "START,STOP"},
 		{[]string{"report", "--sort", "color"}, 2, "symbol, file"},
 		{[]string{"report", "--top", "-1"}, 2, "--top"},
+		{[]string{"report", "--callers", "main", "--sort", "thread"}, 2, "shape a table"},
 		{[]string{"pprof", "--pgo", "--no-inline"}, 2, "pgo"},
 		{[]string{"web", "--http", "8080"}, 2, "--http"},
 		{[]string{"folded", in + ".missing"}, 1, ".missing"},

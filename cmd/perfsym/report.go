@@ -45,6 +45,9 @@ merged.`,
 		if len(slices.DeleteFunc(views, func(on bool) bool { return !on })) > 1 {
 			return usagef("give only one of --branches, --callers, --callees and -g folded")
 		}
+		if o.Callers+o.Callees != "" && (f.Changed("sort") || f.Changed("top")) {
+			return usagef("--sort and --top shape a table; to prune a tree, give --percent-limit or a filter")
+		}
 		if o.Callers+o.Callees != "" && !f.Changed("percent-limit") {
 			o.Limit = 0.5
 		}

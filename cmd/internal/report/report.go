@@ -14,6 +14,7 @@ import (
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/escape"
 	"github.com/perfsym/perfsym/internal/events"
+	"github.com/perfsym/perfsym/internal/frames"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -115,6 +116,20 @@ func Count(src symbolize.Source, o Options) (*Counts, error) {
 	return counts, c.check(src.Info())
 }
 
+// recordedWith gives the flags that put a key's values into a recording.
+var recordedWith = map[Key]string{Data: "-d and an event such as page-faults", Cgroup: "perf record --all-cgroups"}
+
+// allUnknown reports whether there are rows, and none has a value for k.
+func (c *counter) allUnknown(k Key) bool {
+	i := slices.Index(c.By, k)
+	for key := range c.rows {
+		if key.context.cells[i] != frames.Unknown {
+			return false
+		}
+	}
+	return len(c.rows) > 0
+}
+
 // check returns an error if the report asks for something that no sample has.
 func (c *counter) check(info *perfdata.Info) error {
 	if len(c.tables) == 0 {
@@ -124,6 +139,9 @@ func (c *counter) check(info *perfdata.Info) error {
 		name, ok := k.field()
 		if ok && !slices.ContainsFunc(info.Events, func(e *perfdata.Event) bool { return e.Format.Field(name) != nil }) {
 			return fmt.Errorf("no event of the recording has a field %q; perfsym script --json shows the fields", name)
+		}
+		if how := recordedWith[k]; how != "" && c.allUnknown(k) {
+			return fmt.Errorf("no sample has a value for the key %s; record with %s", k, how)
 		}
 	}
 	switch {

@@ -79,6 +79,8 @@ func TestViews(t *testing.T) {
 func TestAskingForWhatIsNotThere(t *testing.T) {
 	for want, o := range map[string]report.Options{
 		"these have it in their names: walk": {Callers: "wal"},
+		"record with -d":                     {By: report.Keys{report.Data}},
+		"--all-cgroups":                      {By: report.Keys{report.Symbol, report.Cgroup}},
 		"record with -b":                     {Branches: true},
 		`has a field "fd"`:                   {By: report.Keys{"field:fd"}},
 	} {

@@ -7,6 +7,7 @@ import (
 	"github.com/perfsym/perfsym/internal/escape"
 	"github.com/perfsym/perfsym/internal/frames"
 	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize"
 )
 
 // appendDetail appends the keys for what a row carries besides its stack, each
@@ -29,6 +30,8 @@ func (j *writer) appendDetail(b []byte, rows *batch.Batch, row *batch.Row) []byt
 		if f.Symbol != nil {
 			b = escape.AppendJSON(append(b, `,"symbol":`...), f.Symbol.Name)
 			b = strconv.AppendUint(append(b, `,"offset":`...), f.Offset, 10)
+		} else {
+			b = escape.AppendJSON(append(b, `,"reason":`...), symbolize.Reason(f.Reason).String())
 		}
 		b = append(b, '}')
 	}
