@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/perfsym/perfsym/internal/recording"
+	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/callers"
 	"github.com/perfsym/perfsym/symbolize/internal/evidence"
@@ -43,6 +44,8 @@ func (p *pipeline) init(ctx context.Context, in *recording.Input, data *perfdata
 		stages.Reopen = in.Records
 		code.Survey = replay.Survey(func() (*perfdata.Reader, error) { return in.Records(nil) })
 	}
+	p.table.renew()
+	records.SetPreview(data, p.table.index.expect)
 	p.stream = stream.New(ctx, data, stages)
 	p.records = p.stream
 	if jitFiles != nil {

@@ -71,7 +71,7 @@ func TestLargeSamplesFillABatchEarly(t *testing.T) {
 }
 
 func TestViewKeepsItsFramesWhileTheTableGrows(t *testing.T) {
-	sites := []Site{{Addr: 1, Reason: 2}, {Addr: 3, Map: new(maps.Map), Symbol: new(objfile.Symbol), Offset: 4, Mode: perfdata.ModeKernel, Caller: true}}
+	sites := []Site{{Addr: 1, Reason: 2}, {Addr: 3, Map: &maps.Map{DSO: new(maps.DSO)}, Symbol: new(objfile.Symbol), Offset: 4, Mode: perfdata.ModeKernel, Caller: true}}
 	lines := [][]objfile.Line{nil, {{Func: "f", Mangled: "_f", File: "a.h", Line: 5, Column: 6, StartLine: 4}, {Func: "g", File: "a.c", Line: 7}}}
 	b := NewBuilder()
 	ids := []FrameID{b.AddFrame(sites[0], lines[0]), b.AddFrame(sites[1], lines[1])}
@@ -111,4 +111,18 @@ func TestMemoKeepsValuesByLaneAndTable(t *testing.T) {
 	check(b, 2, 6, 2, 0)
 	m.Clear()
 	check(b, 2, 7, 0, 0, 0)
+}
+
+func TestJITFunctionsOfOneMapStayApart(t *testing.T) {
+	m := &maps.Map{DSO: &maps.DSO{Kind: maps.JIT}}
+	f, g := &objfile.Symbol{Name: "f"}, &objfile.Symbol{Name: "g"}
+	b := NewBuilder()
+	for _, sym := range []*objfile.Symbol{f, f, g, f} {
+		id := b.AddFrame(Site{Map: m, Symbol: sym}, []objfile.Line{{Func: "inlined"}, {Func: sym.Name}})
+		frame := b.Table().Frame(id)
+		inner, outer := b.Table().Position(frame.Lines[0]).Func, b.Table().Position(frame.Lines[1]).Func
+		if frame.Symbol != sym || inner != "inlined" || outer != sym.Name {
+			t.Errorf("a frame in %s has the symbol %s and the functions %s and %s", sym.Name, frame.Symbol.Name, inner, outer)
+		}
+	}
 }

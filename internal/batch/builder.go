@@ -21,6 +21,14 @@ type Builder struct {
 	maps    ptrmap.Map[maps.Map, MapID]
 	symbols ptrmap.Map[objfile.Symbol, SymbolID]
 	funcs   []FuncID // the latest with each hash
+	jit     []jitIDs // by MapID
+}
+
+// jitIDs are those of the latest frame in a JIT function. Its map holds nothing
+// else, so they are found without hashing.
+type jitIDs struct {
+	symbol SymbolID
+	fn     FuncID
 }
 
 // The sizes at which a table is full.
@@ -72,18 +80,28 @@ func (b *Builder) Map(m *maps.Map) MapID { return intern(&b.maps, &b.table.maps,
 // AddFrame adds a frame, and does not look whether the table has it.
 func (b *Builder) AddFrame(s Site, lines []objfile.Line) FrameID {
 	t := &b.table
-	for i := range lines {
-		l := &lines[i]
-		t.lines = push(t.lines, Line{l.Line, int32(l.Column), b.function(Func{l.Func, l.Mangled, l.File, l.StartLine})})
+	m := b.Map(s.Map)
+	var own *jitIDs
+	if s.Symbol != nil && s.Map != nil && s.Map.DSO.Kind == maps.JIT {
+		for len(b.jit) <= int(m) {
+			b.jit = push(b.jit, jitIDs{})
+		}
+		own = &b.jit[m]
 	}
-	symbol := uint32(intern(&b.symbols, &t.symbols, s.Symbol))
+	for i := range lines {
+		l, own := &lines[i], own
+		if i < len(lines)-1 {
+			own = nil // another function, inlined
+		}
+		t.lines = push(t.lines, Line{l.Line, int32(l.Column), b.function(Func{l.Func, l.Mangled, l.File, l.StartLine}, own)})
+	}
+	symbol := uint32(b.symbol(s.Symbol, own))
 	switch {
 	case s.Symbol != nil:
 		s.Reason = 0
 	case s.Start != 0 && s.Reason != 0:
 		symbol, t.starts = uint32(len(t.starts)), append(t.starts, s.Start)
 	}
-	m := b.Map(s.Map)
 	if s.BuildID != "" {
 		t.ids = append(t.ids, make([]buildid.ID, len(t.maps)-len(t.ids))...)
 		if t.ids[m] == "" {
@@ -104,14 +122,31 @@ func push[T any](list []T, v T) []T {
 
 var funcSeed = maphash.MakeSeed()
 
-// function returns an index of fn. A cache is enough to keep duplicates few.
-func (b *Builder) function(fn Func) FuncID {
+// symbol returns an index of sym. If that is a JIT function, own is not nil.
+func (b *Builder) symbol(sym *objfile.Symbol, own *jitIDs) SymbolID {
+	t := &b.table
+	if own == nil {
+		return intern(&b.symbols, &t.symbols, sym)
+	}
+	if t.symbols[own.symbol] != sym {
+		own.symbol, t.symbols = SymbolID(len(t.symbols)), push(t.symbols, sym)
+	}
+	return own.symbol
+}
+
+// function is like symbol for fn. A cache is enough to keep duplicates few.
+func (b *Builder) function(fn Func, own *jitIDs) FuncID {
 	const size = 1 << 16
-	if b.funcs == nil {
-		b.funcs = make([]FuncID, size)
+	var id *FuncID
+	if own != nil {
+		id = &own.fn
+	} else {
+		if b.funcs == nil {
+			b.funcs = make([]FuncID, size)
+		}
+		id = &b.funcs[(maphash.String(funcSeed, fn.Mangled)+uint64(len(fn.Name)+len(fn.File)<<8))%size]
 	}
 	t := &b.table
-	id := &b.funcs[(maphash.String(funcSeed, fn.Mangled)+uint64(len(fn.Name)+len(fn.File)<<8))%size]
 	if int(*id) >= len(t.Funcs) || t.Funcs[*id] != fn {
 		*id = FuncID(len(t.Funcs))
 		t.Funcs = push(t.Funcs, fn)
