@@ -206,8 +206,9 @@ func namesOf(t *testing.T, name, how string, o symbolize.Options) (names, warnin
 	case "pipe":
 		r, err = symbolize.NewReader(t.Context(), struct{ io.Reader }{f}, &o)
 	case "moved":
-		_ = os.Rename(name, name+".moved") // Open reports a failure
-		defer func() { _ = os.Rename(name+".moved", name) }() // the next reading fails without it
+		// If either fails, so does the reading that follows it.
+		_ = os.Rename(name, name+".moved")
+		defer func() { _ = os.Rename(name+".moved", name) }()
 		r, err = symbolize.Open(t.Context(), name+".moved", &o)
 	case "copy":
 		r, err = symbolize.Open(t.Context(), putFile(t, t.TempDir(), "copy", contentsOf(t, name)), &o)

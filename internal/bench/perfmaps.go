@@ -27,7 +27,7 @@ func manyPerfMaps(s *scene, times int) error {
 		if i%2 == 0 {
 			continue
 		}
-		if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("perf-%d.map", pid)), fmt.Appendf(nil, "%x 40 f\n", arena), 0o666); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("perf-%d.map", pid)), fmt.Appendf(nil, "%x 40 f\n", uint64(arena)), 0o666); err != nil {
 			return err
 		}
 	}

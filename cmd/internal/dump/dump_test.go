@@ -116,7 +116,7 @@ func TestWriteStopsWhenCancelled(t *testing.T) {
 func BenchmarkWrite(b *testing.B) {
 	recs := make([]perfdata.Record, 10_000)
 	for i := range recs {
-		recs[i] = fixture.Sample(uint64(1e12+i), 7, 0x55d012345678, slices.Repeat([]uint64{0x7f3112345678}, 20)...)
+		recs[i] = fixture.Sample(1e12+uint64(i), 7, 0x55d012345678, slices.Repeat([]uint64{0x7f3112345678}, 20)...)
 	}
 	data := fixture.Recording(b, fixture.Info(false), recs...)
 	for b.Loop() {
