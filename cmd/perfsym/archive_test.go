@@ -105,14 +105,14 @@ func TestBuildIDAgreesWithPerfAndReadelf(t *testing.T) {
 		}
 	}
 	id := regexp.MustCompile(`Build ID: (\w+)`).FindStringSubmatch(testenv.Run(t, "", testenv.Tool(t, "readelf"), "-n", prog))[1]
-	if want := strings.Join([]string{id, prog, prog, prog + ".debug\n"}, "\t"); !strings.Contains(ours, want) {
+	if want := strings.Join([]string{id, prog, prog, prog + ".debug", "proved", ""}, "\t"); !strings.Contains(ours, want) {
 		t.Errorf("no line is %q:\n%s", want, ours)
 	}
 	if got := execute(t.Context(), nil, "buildid", prog+".none", prog); got.stdout != id+"\t"+prog+"\n" || got.status != 1 {
 		t.Errorf("for a missing file and the program: %+v", got)
 	}
 	os.Remove(prog)
-	if got, want := succeed(t, "buildid", recording).stdout, id+"\t"+prog+"\t(no-file)\t-\n"; !strings.Contains(got, want) {
+	if got, want := succeed(t, "buildid", recording).stdout, id+"\t"+prog+"\t(no-file)\t-\t-\t-\n"; !strings.Contains(got, want) {
 		t.Errorf("no line is %q:\n%s", want, got)
 	}
 }

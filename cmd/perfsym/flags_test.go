@@ -22,6 +22,9 @@ func flagsIn(command, help string) []string {
 	lines := []string{command}
 	for _, m := range flagLine.FindAllStringSubmatch(help, -1) {
 		names := strings.TrimSpace(m[2] + " " + m[1])
+		if m[2] == "-"+m[1] { // one letter, after either number of dashes
+			names = m[1]
+		}
 		switch {
 		case names == "": // an indented line of text
 		case m[4] != "":

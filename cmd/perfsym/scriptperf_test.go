@@ -60,8 +60,9 @@ func sameAsPerf(t *testing.T, perf, in, line, differs string) string {
 const (
 	// headerDiffers matches the comments of --header that are left out, or shorter.
 	headerDiffers = `^# (?:captured on|header version|data |feat |event |pmu |missing |\w+ info available|.*capabilities|contains |bpf_|btf |clockid|reference time|time of|sample duration).*\n`
-	// dwarfDiffers matches the addresses of frames, since perf takes 1 from a caller's.
-	dwarfDiffers = `^\t *[0-9a-f]+|\+0x[0-9a-f]+`
+	// dwarfDiffers matches the addresses of frames, since perf takes 1 from a caller's,
+	// and the outermost frame, which perf now and then leaves out.
+	dwarfDiffers = `^\t *[0-9a-f]+ _start\b.*\n|^\t *[0-9a-f]+|\+0x[0-9a-f]+`
 	// madeUpDiffers matches the IDs before the kernel's map, which perf's own recordings leave 0.
 	madeUpDiffers = `^ +swapper +-?\d+ `
 	allEvents     = " --show-mmap-events --show-task-events --show-switch-events --show-lost-events"
