@@ -221,7 +221,10 @@ func TestVDSOOnlyOfTheRecordedKernel(t *testing.T) {
 		sc := scene{info: localInfo(), opts: o, want: []string{want}}
 		sc.info.Release = release
 		sc.records = append(ids, fixture.Mmap(1, 1, addr, own.Len, "[vdso]"), fixture.Sample(2, 1, addr+c.vdso-own.Addr))
-		if want == "?no-file" {
+		switch {
+		case addr>>32 == 0:
+			sc.warnings = []string{"only to 32-bit processes"}
+		case want == "?no-file":
 			sc.warnings = []string{"the vDSO of the recorded kernel was not found"}
 		}
 		sc.checkOnDisk(t)

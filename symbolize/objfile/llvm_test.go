@@ -242,7 +242,8 @@ func (ref *reference) agrees(got []objfile.Line, sym *objfile.Symbol, want []obj
 		return false
 	}
 	g, w := &got[len(got)-1], &want[len(want)-1]
-	if g.Mangled != sym.Mangled {
+	// In folded code, the lines keep the name of the function that they belong to.
+	if g.Mangled != sym.Mangled && !slices.Contains(ref.starts[g.Mangled], sym.Addr) {
 		return false
 	}
 	// Either may pick any of the aliases of a function.

@@ -51,6 +51,7 @@ func TestInterruptedStream(t *testing.T) {
 				t.Errorf("%s: read %q with errors %v and %v in %v", test.name, got, err, s.Err(), time.Since(start))
 			}
 			time.Sleep(time.Minute)
+			synctest.Wait()
 			if err := s.Context().Err(); !errors.Is(err, test.err) {
 				t.Errorf("%s: the context has error %v, want %v", test.name, err, test.err)
 			}

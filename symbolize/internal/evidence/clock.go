@@ -29,7 +29,7 @@ type Recording struct {
 type Window struct {
 	Earliest, Latest time.Time
 
-	likely time.Time // by this boot's clock, if that may not be the recording's
+	likely time.Time // by this boot's clock, which may not be the recording's
 }
 
 // Before reports whether w is surely over by a time of a file.
@@ -79,10 +79,8 @@ func (r *Recording) Wall(t uint64) Window {
 	if w.Latest.IsZero() || boot.Latest.Before(w.Latest) {
 		w.Latest = boot.Latest
 	}
-	if r.wasWrittenDuring(boot) {
+	if w.likely = boot.likely; r.wasWrittenDuring(boot) {
 		w.Earliest = boot.Earliest
-	} else {
-		w.likely = boot.likely
 	}
 	return w
 }

@@ -60,3 +60,15 @@ func TestWallByThisBoot(t *testing.T) {
 	info.Hostname += "-other"
 	checkWindow(t, wall(Recording{Opened: truth}), truth, false, false)
 }
+
+func TestWriteBeforeAPipeWasOpened(t *testing.T) {
+	mapped := time.Unix(1.7e9, 1)
+	w := Window{mapped.Add(-3 * time.Second), mapped.Add(2 * time.Second), mapped}
+	r := &Recording{Opened: mapped.Add(5 * time.Second)}
+	if !r.Undecided(w, mapped.Add(time.Second)) {
+		t.Error("a file that seems written after its map raises no doubt")
+	}
+	if r.Undecided(w, mapped.Add(-time.Second)) {
+		t.Error("a file that was built just before the recording raises a doubt")
+	}
+}

@@ -54,16 +54,17 @@ func (r *Recording) Undecided(w Window, stamp time.Time) bool {
 	if r == nil {
 		return false
 	}
-	began := r.File.Born
+	seemsLater := !w.likely.IsZero() && stamp.After(w.likely)
 	switch {
 	case w.Before(stamp) || w.After(stamp):
 		return false
 	case w.Earliest.IsZero():
-		return !w.likely.IsZero() && stamp.After(w.likely)
+		return seemsLater
 	case r.IsStream():
-		began = r.Opened
+		// It may have been recorded a moment before it was opened.
+		return seemsLater || stamp.After(r.Opened)
 	}
-	return stamp.After(began)
+	return stamp.After(r.File.Born)
 }
 
 // InThisBoot reports whether the recording's clock surely showed t in the
