@@ -27,7 +27,7 @@ func (c cost) String() string {
 func (b *bench) command(dir, name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(name, args...)
 	cmd.Dir = dir
-	cmd.Env = append(cmd.Environ(), "DEBUGINFOD_URLS=", "LC_ALL=C", "HOME="+filepath.Join(b.dir, "home"),
+	cmd.Env = append(cmd.Environ(), "DEBUGINFOD_URLS=", "LC_ALL=C", "PERF=perf", "HOME="+filepath.Join(b.dir, "home"),
 		"PATH="+filepath.Join(b.dir, "bin")+string(filepath.ListSeparator)+os.Getenv("PATH"))
 	return cmd
 }

@@ -94,7 +94,7 @@ func (b *bench) comparePeers() error {
 
 // variants returns the script of p for each perf, or just once if it runs none.
 func (p peer) variants() []string {
-	scripts := []string{"PERF=perf; " + p.script}
+	scripts := []string{p.script}
 	if os.Getenv("PERFSYM_NEW_PERF") != "" && strings.Contains(p.script, "$PERF") {
 		scripts = append(scripts, "PERF=$PERFSYM_NEW_PERF; "+p.script)
 	}
