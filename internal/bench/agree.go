@@ -189,3 +189,26 @@ func samePositions(b *bench, dir, script string) (string, error) {
 	}
 	return share(same, known)
 }
+
+// sameLines compares whole lines with perf's, but for the width of their columns.
+func sameLines(b *bench, dir, script string) (string, error) {
+	var texts [2][]string
+	for i, command := range []string{script, "perf script -i perf.data"} {
+		out, err := b.output(dir, command+" | tr -s ' '")
+		if err != nil {
+			return "", err
+		}
+		texts[i] = strings.Split(out, "\n")
+	}
+	ours, theirs := texts[0], texts[1]
+	if len(ours) != len(theirs) {
+		return "", fmt.Errorf("perf has %d lines, and we have %d", len(theirs), len(ours))
+	}
+	same := 0
+	for i := range ours {
+		if ours[i] == theirs[i] {
+			same++
+		}
+	}
+	return share(same, len(theirs))
+}

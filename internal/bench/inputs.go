@@ -49,7 +49,15 @@ var recipes = map[string]string{
 	"compiler": `go build -o binary cmd/compile`,
 	"libc":     `ln -sf "$(readlink -f "$(gcc -print-file-name=libc.so.6)")" binary`,
 	"threads":  `gcc -O2 -g -fno-omit-frame-pointer -pthread -o binary ../workloads/spin.c`,
+	// This needs root. It has a mount namespace of its own, so it leaves no mount behind.
+	"tracepoints": `unshare -m sh -ec 'test -d /sys/kernel/tracing/events || mount -t tracefs nodev /sys/kernel/tracing
+		perf record -q -N -m 4096 -o partial.data -e raw_syscalls:sys_enter,raw_syscalls:sys_exit,syscalls:sys_enter_read,sched:sched_switch \
+			dd if=/dev/zero of=/dev/null bs=1 count=$((200000 * SCALE))'
+		mv partial.data perf.data`,
 }
+
+// canMake reports whether this user may make the named input.
+func canMake(name string) bool { return name != "tracepoints" || os.Geteuid() == 0 }
 
 // input makes the named input, unless it is there, and returns its directory.
 func (b *bench) input(name string) (string, error) {

@@ -45,6 +45,7 @@ var rows = []row{
 	{"jit", "inject --jit --single-elf", " -o out.data", perfInject, 1, 0, sameInjected},
 	{"compiler", "addr2line -f -i -C", " -e binary <addresses", llvm, 1, 0, samePositions},
 	{"libc", "addr2line -f -i -C", " -e binary <addresses", llvm, 1, 0, samePositions},
+	{"tracepoints", "script", "", peer{"`perf script`", `"$PERF" script -i perf.data`}, 0, 8, sameLines},
 }
 
 // comparePeers prints the table of ratios.
@@ -52,7 +53,7 @@ func (b *bench) comparePeers() error {
 	table := table{header: "| input | perfsym | it used | times the release | the release's memory | peer | times the peer | the peer's memory | agreement |"}
 	peers := make(map[string]cost) // by input and script
 	for _, r := range rows {
-		if !b.only.MatchString(r.input + " " + r.title + " " + r.peer.name) {
+		if !b.only.MatchString(r.input+" "+r.title+" "+r.peer.name) || !canMake(r.input) {
 			continue
 		}
 		dir, err := b.input(r.input)
