@@ -11,22 +11,32 @@ import (
 // A weight sums up some samples.
 type weight struct {
 	samples, period uint64
-	squares         float64 // of the periods, from which the sampling noise follows
+	variance        float64 // of the sum of the periods: the sampling noise
 }
 
-func (w *weight) add(period uint64) {
-	w.samples++
-	w.period += period
-	w.squares += float64(period) * float64(period)
+func (w *weight) add(more weight) {
+	w.samples += more.samples
+	w.period += more.period
+	w.variance += more.variance
 }
 
 // A table is the rows of one event.
 type table struct {
-	event *perfdata.Event
+	event    *perfdata.Event
+	measured bool // its samples are waits
 	weight
 	rows     []*row
 	branches uint64
 	tree     node // around the function in focus
+}
+
+// weigh returns the weight of one sample. Samples come at random, so each adds the
+// square of its period to the variance. Waits add nothing: every one is measured.
+func (t *table) weigh(period uint64) weight {
+	if t.measured {
+		return weight{1, period, 0}
+	}
+	return weight{1, period, float64(period) * float64(period)}
 }
 
 // percent returns a part of the table's periods as a share.
@@ -82,10 +92,12 @@ func (c *counter) add(b *batch.Batch) error {
 		s := &b.Rows[i]
 		n := c.events.Number(b.Events[s.Event])
 		if n == len(c.tables) {
-			c.tables = append(c.tables, &table{event: b.Events[s.Event]})
+			e := b.Events[s.Event]
+			c.tables = append(c.tables, &table{event: e, measured: events.IsWait(e)})
 		}
 		t, stack := c.tables[n], b.Stack(s)
-		t.add(s.Period)
+		w := t.weigh(s.Period)
+		t.add(w)
 		if perSample || byThread[s.Thread] == nil {
 			byThread[s.Thread] = c.cells.context(b, s)
 		}
@@ -101,21 +113,21 @@ func (c *counter) add(b *batch.Batch) error {
 			c.addBranches(key, b.Detail(s).Branches, codeOf)
 			continue
 		case walks && !c.Stacks.On:
-			c.addToTree(&t.tree, s.Period)
+			c.addToTree(&t.tree, w)
 			continue
 		}
 		if self := codeOf(stack[0]).self; self != nil {
 			r := c.row(key, self)
-			r.self.add(s.Period)
+			r.self.add(w)
 			if walks {
-				c.addStack(r, s.Period)
+				c.addStack(r, w)
 			}
 		}
 		for i := 0; totals && i < len(stack); i++ {
 			for _, code := range codeOf(stack[i]).parts {
 				if r := c.row(key, code); r.counted != t.samples {
 					r.counted = t.samples
-					r.total.add(s.Period)
+					r.total.add(w)
 				}
 			}
 		}
@@ -148,7 +160,7 @@ func (c *counter) addBranches(key rowKey, branches []batch.Branch, codeOf func(b
 			continue
 		}
 		r := c.row(key, from)
-		r.self.add(1)
+		r.self.add(key.table.weigh(1))
 		r.cycles += uint64(br.Record.Cycles)
 		if br.Record.Mispredicted {
 			r.missed++

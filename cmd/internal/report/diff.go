@@ -37,25 +37,26 @@ type change struct {
 	shareNoise, periodNoise bool
 }
 
-// measure works out a change between two tables. Samples come at random, so the
-// variance of a sum of periods is the sum of their squares. Waits are no such
-// samples: each one is measured.
+// noisy reports whether either table has sampling noise.
+func noisy(tables [2]*table) bool { return tables[0].variance+tables[1].variance > 0 }
+
+// measure works out a change between two tables.
 func (ch *change) measure(tables [2]*table) {
 	var shareVariance float64
 	for i, w := range ch.sides {
 		all := tables[i].weight
 		sum := float64(max(all.period, 1))
 		s := float64(w.period) / sum
-		shareVariance += ((1-s)*(1-s)*w.squares + s*s*(all.squares-w.squares)) / (sum * sum)
+		shareVariance += ((1-s)*(1-s)*w.variance + s*s*(all.variance-w.variance)) / (sum * sum)
 	}
 	before, after := ch.sides[0], ch.sides[1]
 	ch.share = tables[1].percent(after.period) - tables[0].percent(before.period)
 	ch.period = float64(after.period) - float64(before.period)
-	if events.IsWait(tables[1].event) {
+	if !noisy(tables) {
 		return
 	}
 	ch.shareNoise = math.Abs(ch.share) <= 100*sigmas*math.Sqrt(max(shareVariance, 0))
-	ch.periodNoise = math.Abs(ch.period) <= sigmas*math.Sqrt(before.squares+after.squares)
+	ch.periodNoise = math.Abs(ch.period) <= sigmas*math.Sqrt(before.variance+after.variance)
 }
 
 // WriteDiff writes, for each event that both sides have, the rows by how much
@@ -147,7 +148,7 @@ func (c *Counts) writeChanges(out io.Writer, tables [2]*table, changes []*change
 			amount("%", float64(was)), amount("%", float64(is)), amount("%+", ch.period)+mark[ch.periodNoise])
 	}
 	g.write(out, len(changes)-len(shown))
-	if !events.IsWait(after.event) {
+	if noisy(tables) {
 		fmt.Fprintln(out, "(~ marks a change that sampling noise explains)")
 	}
 }

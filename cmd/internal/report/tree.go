@@ -24,8 +24,8 @@ type node struct {
 }
 
 // add counts a sample along a way that starts below n.
-func (n *node) add(way []*function, period uint64) {
-	n.weight.add(period)
+func (n *node) add(way []*function, w weight) {
+	n.weight.add(w)
 	for _, fn := range way {
 		child := n.children[fn]
 		if child == nil {
@@ -36,9 +36,9 @@ func (n *node) add(way []*function, period uint64) {
 			n.children[fn] = child
 		}
 		n = child
-		n.weight.add(period)
+		n.weight.add(w)
 	}
-	n.ended.add(period)
+	n.ended.add(w)
 }
 
 // walk visits the nodes below n, heaviest first, each with the names on the way to
@@ -56,12 +56,12 @@ func (n *node) walk(way []string, visit func(n *node, way []string) bool) {
 
 // addToTree counts the stack in c.path, if it has the function in focus. In a
 // recursion, callers start at its innermost call, and callees at its outermost.
-func (c *counter) addToTree(root *node, period uint64) {
+func (c *counter) addToTree(root *node, w weight) {
 	if c.Callees != "" {
 		slices.Reverse(c.path)
 	}
 	if i := slices.IndexFunc(c.path, func(fn *function) bool { return fn.focus }); i >= 0 {
-		root.add(c.path[i+1:], period)
+		root.add(c.path[i+1:], w)
 	}
 }
 
@@ -153,7 +153,7 @@ func (s *Stacks) String() string {
 func (*Stacks) Type() string { return "KIND" }
 
 // addStack counts the stack in c.path for the row that its sampled address is in.
-func (c *counter) addStack(r *row, period uint64) {
+func (c *counter) addStack(r *row, w weight) {
 	// As in perf, the default order depends on whether there are totals.
 	if c.Stacks.order == "caller" || c.Stacks.order == "" && !c.NoChildren {
 		slices.Reverse(c.path)
@@ -161,7 +161,7 @@ func (c *counter) addStack(r *row, period uint64) {
 	if r.stacks == nil {
 		r.stacks = new(node)
 	}
-	r.stacks.add(c.path, period)
+	r.stacks.add(c.path, w)
 }
 
 // stackLines returns the stacks of r, heaviest first, as "VALUE a;b;c".
