@@ -7,8 +7,6 @@ import (
 	"github.com/perfsym/perfsym/cmd/internal/job"
 )
 
-func init() { commands = append(commands, addr2lineCommand) }
-
 func addr2lineCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "addr2line [ADDRESS...]",

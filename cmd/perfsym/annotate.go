@@ -12,8 +12,6 @@ import (
 	"github.com/perfsym/perfsym/symbolize/annotate"
 )
 
-func init() { commands = append(commands, annotateCommand) }
-
 func annotateCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "annotate [SYMBOL]",

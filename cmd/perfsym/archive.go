@@ -6,8 +6,6 @@ import (
 	"github.com/perfsym/perfsym/cmd/internal/job"
 )
 
-func init() { commands = append(commands, archiveCommand) }
-
 func archiveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "archive [FILE]",
@@ -24,7 +22,7 @@ the archive as its input, on any machine, and gives the same result.`,
 	cmd.Flags().StringVarP(&out.name, "output", "o", "", "write to `FILE`, or - for standard output (default: the input's name plus .zip)")
 	fileFlags(cmd, &j.Symbols)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if out.name == "-" && out.screen().Width > 0 {
+		if out.name == "-" && out.isTerminal() {
 			return usagef("an archive is not for a terminal; give -o FILE")
 		}
 		return untilPipeCloses(func() error { return j.Archive(cmd.Context(), out.name, a.stdout) })

@@ -9,8 +9,6 @@ import (
 	"github.com/perfsym/perfsym/cmd/internal/job"
 )
 
-func init() { commands = append(commands, buildidCommand) }
-
 func buildidCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "buildid [FILE...]",

@@ -10,8 +10,6 @@ import (
 	"github.com/perfsym/perfsym/symbolize"
 )
 
-func init() { commands = append(commands, diffCommand) }
-
 func diffCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff [BEFORE AFTER]",

@@ -8,8 +8,6 @@ import (
 	"github.com/perfsym/perfsym/cmd/internal/dump"
 )
 
-func init() { commands = append(commands, dumpCommand) }
-
 func dumpCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dump [FILE]",

@@ -16,11 +16,7 @@ const (
 )
 
 // sampleFlags gives cmd all flags of a command that reads samples. The job is
-// complete when cmd.RunE is called. A typical RunE is:
-//
-//	return j.Run(cmd.Context(), func(src symbolize.Source) error {
-//		return out.write(j.Files(), func(w io.Writer) error { ... })
-//	})
+// complete when cmd.RunE is called. Most commands then call [output.writeSamples].
 func (a *app) sampleFlags(cmd *cobra.Command, many bool) *job.Job {
 	j := &job.Job{Stdin: a.stdin, Console: a.console}
 	a.inputFlags(cmd, &j.Inputs, many)
@@ -61,15 +57,26 @@ func symbolFlags(cmd *cobra.Command, s *job.Symbols) {
 	f := cmd.Flags()
 	fileFlags(cmd, s)
 	f.BoolVar(&s.NoInline, "no-inline", false, "leave inlined calls out of stacks")
+	detailFlags(cmd, s)
+	f.BoolVar(&s.MergeTiers, "merge-tiers", false, "give all compilation tiers of a JIT function one name")
+}
+
+// detailFlags gives cmd those of the symbol flags that ask for less of each address.
+func detailFlags(cmd *cobra.Command, s *job.Symbols) {
+	f := cmd.Flags()
 	f.BoolVar(&s.NoLines, "no-lines", false, "read no line tables: no source positions and no inlined calls")
 	f.BoolVar(&s.NoDemangle, "no-demangle", false, "keep C++ and Rust names as the linker has them")
-	f.BoolVar(&s.MergeTiers, "merge-tiers", false, "give all compilation tiers of a JIT function one name")
 }
 
 // fileFlags gives cmd those of the symbol flags that say where files are.
 func fileFlags(cmd *cobra.Command, s *job.Symbols) {
 	jitFlags(cmd, s)
 	debugFileFlags(cmd, s)
+	kernelFlags(cmd, s)
+}
+
+// kernelFlags gives cmd those of the symbol flags that name the kernel's files.
+func kernelFlags(cmd *cobra.Command, s *job.Symbols) {
 	f := cmd.Flags()
 	f.StringVar(&s.Kallsyms, "kallsyms", "", "take kernel symbols from `FILE`, a copy of /proc/kallsyms")
 	f.StringVar(&s.Vmlinux, "vmlinux", "", "take kernel symbols and lines from `FILE`")
@@ -85,12 +92,16 @@ func debugFileFlags(cmd *cobra.Command, s *job.Symbols) {
 
 // jitFlags gives cmd those of the symbol flags that say where jitdumps are.
 func jitFlags(cmd *cobra.Command, s *job.Symbols) {
+	symfsFlag(cmd, s)
 	f := cmd.Flags()
-	f.StringVar(&s.Symfs, "symfs", "", "find the profiled machine's files below `DIR`")
 	f.StringArrayVar(&s.JITDirs, "jit-dir", nil, "first look for jitdumps and perf maps in `DIR`; may be repeated")
 	f.BoolVar(&s.TrustFiles, "trust-files", false, "use files whose inodes or times say that they changed since they were recorded")
-	cobra.CheckErr(cmd.MarkFlagDirname("symfs"))
 	cobra.CheckErr(cmd.MarkFlagDirname("jit-dir"))
+}
+
+func symfsFlag(cmd *cobra.Command, s *job.Symbols) {
+	cmd.Flags().StringVar(&s.Symfs, "symfs", "", "find the profiled machine's files below `DIR`")
+	cobra.CheckErr(cmd.MarkFlagDirname("symfs"))
 }
 
 func strictFlag(cmd *cobra.Command, j *job.Job) {

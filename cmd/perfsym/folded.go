@@ -10,11 +10,6 @@ import (
 	"github.com/perfsym/perfsym/symbolize/export"
 )
 
-func init() { commands = append(commands, foldedCommand) }
-
-// warn shows an exporter's warning.
-func (a *app) warn(err error) { a.console.Warnf("%v", err) }
-
 func foldedCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "folded [FILE...]",
@@ -35,9 +30,7 @@ recordings are merged.`,
 		j.OneEvent = true
 		o.Period = o.Period || j.Filter.SPE.Latency
 		job.LimitGarbage()
-		return j.Run(cmd.Context(), func(src symbolize.Source) error {
-			return out.write(j.Files(), func(w io.Writer) error { return export.Folded(w, src, &o) })
-		})
+		return out.writeSamples(j, func(w io.Writer, src symbolize.Source) error { return export.Folded(w, src, &o) })
 	}
 	return cmd
 }

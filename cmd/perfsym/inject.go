@@ -9,8 +9,6 @@ import (
 	"github.com/perfsym/perfsym/symbolize/inject"
 )
 
-func init() { commands = append(commands, injectCommand) }
-
 func injectCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inject --jit [FILE]",
@@ -36,7 +34,7 @@ perf, hotspot and gdb need this; the other perfsym commands do not.`,
 		if !*jit {
 			return usagef("say what to inject: --jit")
 		}
-		if out.screen().Width > 0 {
+		if out.isTerminal() {
 			return usagef("a recording is not for a terminal; give -o FILE")
 		}
 		return out.write(j.Files(), func(w io.Writer) error { return j.Inject(cmd.Context(), w, o) })

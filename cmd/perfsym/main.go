@@ -29,8 +29,12 @@ const (
 	exitClosedPipe  = 141 // and SIGPIPE
 )
 
-// commands make the subcommands. The file of each adds it in an init function.
-var commands []func(*app) *cobra.Command
+// commands make the subcommands. Each has a file of its name.
+var commands = []func(*app) *cobra.Command{
+	addr2lineCommand, annotateCommand, archiveCommand, buildidCommand, demoCommand, diffCommand,
+	dumpCommand, foldedCommand, injectCommand, otlpCommand, pprofCommand, recordCommand,
+	reportCommand, scriptCommand, symbolizeCommand, timelineCommand, webCommand,
+}
 
 // An app is what a command has of the outside world.
 type app struct {
@@ -38,6 +42,9 @@ type app struct {
 	stdout, stderr io.Writer
 	console        *console.Console // for all messages; writes to stderr
 }
+
+// warn shows an exporter's warning.
+func (a *app) warn(err error) { a.console.Warnf("%v", err) }
 
 // A usageError is a mistake on the command line that a command finds itself.
 type usageError struct{ error }

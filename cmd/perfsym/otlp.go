@@ -16,8 +16,6 @@ import (
 	"github.com/perfsym/perfsym/symbolize/otlp"
 )
 
-func init() { commands = append(commands, otlpCommand) }
-
 func otlpCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "otlp [FILE]",
@@ -55,7 +53,7 @@ which keeps a token off the command line.`,
 			return usagef("--every and --timeout must be positive")
 		case !sends && (f.Changed("every") || f.Changed("header") || f.Changed("timeout")):
 			return usagef("--every, --header and --timeout need --endpoint")
-		case !sends && out.screen().Width > 0:
+		case !sends && out.isTerminal():
 			return usagef("a profile is not text; name a file with -o, or a receiver with --endpoint")
 		case !sends:
 			return j.RunOne(cmd.Context(), func(r *job.Recording) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/perfsym/perfsym/cmd/internal/console"
 	"github.com/perfsym/perfsym/cmd/internal/job"
+	"github.com/perfsym/perfsym/symbolize"
 )
 
 // An output is where a command's result goes.
@@ -36,6 +37,13 @@ func (o *output) write(inputs []string, fill func(io.Writer) error) error {
 	return job.Output(o.name, o.stdout, inputs, fill)
 }
 
+// writeSamples runs j, and calls fill with the output and the samples.
+func (o *output) writeSamples(j *job.Job, fill func(io.Writer, symbolize.Source) error) error {
+	return j.Run(o.cmd.Context(), func(src symbolize.Source) error {
+		return o.write(j.Files(), func(w io.Writer) error { return fill(w, src) })
+	})
+}
+
 // untilPipeCloses calls write. If the reader of its output goes away, the
 // program ends as quietly as by SIGPIPE, but can remove its temporary files.
 func untilPipeCloses(write func() error) error {
@@ -59,6 +67,13 @@ func (o *output) screen() console.Screen {
 	return console.ScreenOf(o.stdout)
 }
 
+func (o *output) isTerminal() bool { return o.screen().Width > 0 }
+
+// notText is the error for a result, such as "a profile", that would go to a terminal.
+func notText(result string) error {
+	return usagef("%s is not text; name a file with -o, or redirect the output", result)
+}
+
 // mayReachTerminal reports whether the output is a terminal, or a pipe to a
 // program such as a pager that may write to one.
 func (o *output) mayReachTerminal() bool {
@@ -67,5 +82,5 @@ func (o *output) mayReachTerminal() bool {
 		return false
 	}
 	fi, err := f.Stat()
-	return err != nil || fi.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0 || o.screen().Width > 0
+	return err != nil || fi.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0 || o.isTerminal()
 }

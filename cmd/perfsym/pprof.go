@@ -10,8 +10,6 @@ import (
 	"github.com/perfsym/perfsym/symbolize/export"
 )
 
-func init() { commands = append(commands, pprofCommand) }
-
 func pprofCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pprof [FILE...]",
@@ -32,16 +30,15 @@ needs no binaries to show it. Several recordings are merged.`,
 		cmd.MarkFlagsMutuallyExclusive("pgo", name)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if out.screen().Width > 0 {
-			return usagef("a profile is not text; name a file with -o, or redirect the output")
+		if out.isTerminal() {
+			return notText("a profile")
 		}
-		if o.NoInline = j.Symbols.NoInline; *pgo {
+		o.NoInline = j.Symbols.NoInline
+		if *pgo {
 			o.Flavor, j.OneEvent = export.PGO, true
 		}
 		job.LimitGarbage()
-		return j.Run(cmd.Context(), func(src symbolize.Source) error {
-			return out.write(j.Files(), func(w io.Writer) error { return export.WritePprof(w, src, &o) })
-		})
+		return out.writeSamples(j, func(w io.Writer, src symbolize.Source) error { return export.WritePprof(w, src, &o) })
 	}
 	return cmd
 }

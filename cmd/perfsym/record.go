@@ -10,8 +10,6 @@ import (
 	"github.com/perfsym/perfsym/perfdata/capture"
 )
 
-func init() { commands = append(commands, recordCommand) }
-
 func recordCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "record [flags] [--] [COMMAND [ARG...]]",

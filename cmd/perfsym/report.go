@@ -13,8 +13,6 @@ import (
 	"github.com/perfsym/perfsym/symbolize"
 )
 
-func init() { commands = append(commands, reportCommand) }
-
 func reportCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report [FILE...]",
@@ -54,9 +52,7 @@ merged.`,
 		if err := prepareTable(cmd, &o, j, out); err != nil {
 			return err
 		}
-		return j.Run(cmd.Context(), func(src symbolize.Source) error {
-			return out.write(j.Files(), func(w io.Writer) error { return report.Write(w, src, o) })
-		})
+		return out.writeSamples(j, func(w io.Writer, src symbolize.Source) error { return report.Write(w, src, o) })
 	}
 	return cmd
 }

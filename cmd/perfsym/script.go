@@ -11,8 +11,6 @@ import (
 	"github.com/perfsym/perfsym/symbolize/export"
 )
 
-func init() { commands = append(commands, scriptCommand) }
-
 func scriptCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "script [FILE]",
@@ -54,13 +52,11 @@ the Firefox Profiler, speedscope and flame graph tools read.`,
 		}
 		j.NoProgress = out.mayReachTerminal()
 		job.LimitGarbage()
-		return j.Run(cmd.Context(), func(src symbolize.Source) error {
-			return out.write(j.Files(), func(w io.Writer) error {
-				if *asJSON {
-					return export.JSON(w, src, &export.JSONOptions{NoInline: o.NoInline})
-				}
-				return export.Script(w, src, &o)
-			})
+		return out.writeSamples(j, func(w io.Writer, src symbolize.Source) error {
+			if *asJSON {
+				return export.JSON(w, src, &export.JSONOptions{NoInline: o.NoInline})
+			}
+			return export.Script(w, src, &o)
 		})
 	}
 	return cmd

@@ -15,8 +15,6 @@ import (
 	"github.com/perfsym/perfsym/symbolize/export"
 )
 
-func init() { commands = append(commands, symbolizeCommand) }
-
 func symbolizeCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "symbolize PROFILE",
@@ -30,17 +28,14 @@ PROFILE may be - for standard input.`,
 	}
 	var s job.Symbols
 	out := a.outputFlag(cmd)
-	f := cmd.Flags()
-	f.StringVar(&s.Symfs, "symfs", "", "find the profiled machine's files below `DIR`")
+	symfsFlag(cmd, &s)
 	debugFileFlags(cmd, &s)
-	f.StringVar(&s.Kallsyms, "kallsyms", "", "take kernel symbols from `FILE`, a copy of /proc/kallsyms")
-	f.StringVar(&s.Vmlinux, "vmlinux", "", "take kernel symbols and lines from `FILE`")
-	f.BoolVar(&s.NoLines, "no-lines", false, "read no line tables: no source positions and no inlined calls")
-	f.BoolVar(&s.NoDemangle, "no-demangle", false, "keep C++ and Rust names as the linker has them")
+	kernelFlags(cmd, &s)
+	detailFlags(cmd, &s)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if out.screen().Width > 0 {
-			return usagef("a profile is not text; name a file with -o, or redirect the output")
+		if out.isTerminal() {
+			return notText("a profile")
 		}
 		o, err := s.Options(a.console)
 		if err != nil {

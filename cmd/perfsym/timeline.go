@@ -9,8 +9,6 @@ import (
 	"github.com/perfsym/perfsym/symbolize/export"
 )
 
-func init() { commands = append(commands, timelineCommand) }
-
 func timelineCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "timeline [FILE]",
@@ -24,13 +22,11 @@ and the file stays on your machine.`,
 	out := a.outputFlag(cmd)
 	j := a.sampleFlags(cmd, oneInput)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if out.screen().Width > 0 {
-			return usagef("a timeline is not text; name a file with -o, or redirect the output")
+		if out.isTerminal() {
+			return notText("a timeline")
 		}
 		o := &export.TimelineOptions{NoInline: j.Symbols.NoInline, Warn: a.warn}
-		return j.Run(cmd.Context(), func(src symbolize.Source) error {
-			return out.write(j.Files(), func(w io.Writer) error { return export.Timeline(w, src, o) })
-		})
+		return out.writeSamples(j, func(w io.Writer, src symbolize.Source) error { return export.Timeline(w, src, o) })
 	}
 	return cmd
 }

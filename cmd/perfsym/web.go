@@ -19,8 +19,6 @@ import (
 	"github.com/perfsym/perfsym/symbolize/export"
 )
 
-func init() { commands = append(commands, webCommand) }
-
 func webCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "web [FILE...]",
