@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -59,7 +60,7 @@ func replace(name string, create func(tmp string) error) error {
 	if err != nil {
 		os.Remove(tmp)
 	}
-	return rename(err, tmp, name)
+	return retitle(err, tmp, name)
 }
 
 // Output is like [Write], for a name that the user chose. It follows symbolic
@@ -73,7 +74,7 @@ func Output(name string, fill func(*os.File) error) error {
 	mode := os.O_WRONLY
 	if fd, ok := Descriptor(name); ok && fi.Mode().IsRegular() {
 		// Only the same descriptor moves the offset at which others write next.
-		if std := map[string]*os.File{"1": os.Stdout, "2": os.Stderr}[fd]; isFile(std, fi) {
+		if std := map[string]*os.File{"1": os.Stdout, "2": os.Stderr}[fd]; IsFile(std, fi) {
 			return fill(std)
 		}
 		mode |= os.O_APPEND
@@ -87,7 +88,12 @@ func Output(name string, fill func(*os.File) error) error {
 	return errors.Join(fill(f), f.Close())
 }
 
-func isFile(f *os.File, fi fs.FileInfo) bool {
+// IsFile reports whether w is the open file that fi describes.
+func IsFile(w io.Writer, fi fs.FileInfo) bool {
+	f, ok := w.(*os.File)
+	if !ok {
+		return false
+	}
 	own, err := f.Stat()
 	return err == nil && os.SameFile(own, fi)
 }
@@ -114,8 +120,8 @@ func Descriptor(name string) (fd string, ok bool) {
 	return "", false
 }
 
-// rename makes an error about the temporary file name the one the user chose.
-func rename(err error, tmp, name string) error {
+// retitle makes an error that names the temporary file name the final one instead.
+func retitle(err error, tmp, name string) error {
 	if pe, ok := errors.AsType[*fs.PathError](err); ok && pe.Path == tmp {
 		pe.Path = name
 	}

@@ -45,7 +45,7 @@ func (j *Job) Archive(ctx context.Context, output string, stdout io.Writer) erro
 			}
 		}
 		if summary, err = symbolize.WriteArchive(in.ctx, w, in.name, o); err != nil {
-			return (&Recording{name: Name(input)}).blame(err)
+			return blame(Name(input), err)
 		}
 		return nil
 	})

@@ -66,7 +66,7 @@ func (j *Job) open(ctx context.Context, index int, o symbolize.Options) (*Record
 	}
 	if err != nil {
 		r.close()
-		return nil, r.blame(err)
+		return nil, blame(r.name, err)
 	}
 	r.filtered = j.Filter.Apply(relay.Batches(r.Reader))
 	r.samples = relay.Samples(r)
@@ -101,15 +101,15 @@ func (r *Recording) Read(b *batch.Batch, n int) error {
 	if err == nil || err == io.EOF {
 		return err
 	}
-	return r.blame(err)
+	return blame(r.name, err)
 }
 
-// blame makes err name the input, once.
-func (r *Recording) blame(err error) error {
-	if pe, ok := errors.AsType[*fs.PathError](err); ok && pe.Path == r.name {
+// blame makes err name an input, once.
+func blame(name string, err error) error {
+	if pe, ok := errors.AsType[*fs.PathError](err); ok && pe.Path == name {
 		return err
 	}
-	return fmt.Errorf("%s: %w", r.name, err)
+	return fmt.Errorf("%s: %w", name, err)
 }
 
 // flaw returns what is lacking from a result that has all the samples of r.

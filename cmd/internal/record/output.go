@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/perfsym/perfsym/cmd/internal/console"
+	"github.com/perfsym/perfsym/internal/atomicfile"
 )
 
 // An output is where a recording goes.
@@ -26,7 +27,7 @@ type output struct {
 
 func openOutput(name string, stdout io.Writer) (*output, error) {
 	fi, err := os.Stat(name)
-	if name == "-" || err == nil && fi.Mode()&fs.ModeDevice == 0 && isFile(stdout, fi) {
+	if name == "-" || err == nil && fi.Mode()&fs.ModeDevice == 0 && atomicfile.IsFile(stdout, fi) {
 		if console.ScreenOf(stdout).Width > 0 {
 			return nil, errors.New("not writing a recording to a terminal; redirect it, or give -o FILE")
 		}
@@ -49,15 +50,6 @@ func openOutput(name string, stdout io.Writer) (*output, error) {
 	o := &output{file: f, temp: f.Name(), name: name}
 	o.w = namedFile{f, name}
 	return o, nil
-}
-
-func isFile(w io.Writer, fi fs.FileInfo) bool {
-	f, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
-	own, err := f.Stat()
-	return err == nil && os.SameFile(own, fi)
 }
 
 // A namedFile reports errors under the name that its file has been given.
