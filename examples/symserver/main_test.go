@@ -35,10 +35,9 @@ func TestRequests(t *testing.T) {
 
 	const work = `{"Name":"work","Reason":""}`
 	for _, c := range []struct{ path, body, want string }{
-		{"/offsets/abcdef01", fmt.Sprintf("[%d, %d]", offset+15, offset+16), `{"Frames":[` + work + `,{"Name":"","Reason":"no-symbol"}],"Cut":""}`},
-		{"/offsets/abcdef02", fmt.Sprintf("[%d]", offset), `{"Frames":[{"Name":"","Reason":"no-file"}],"Cut":""}`},
-		{"/stack", fmt.Sprintf(`{"Arch":"x86_64", "Maps":"50000-60000 r-xp 0 0:0 7 /app", "Regs":{"PC":%d}}`, 0x50004+offset), `{"Frames":[` + work + `],"Cut":"dump too small"}`},
-		{"/stack", `{"Maps":"50000"}`, "maps: line 1: want an address range, permissions, an offset, a device and an inode"},
+		{"/offsets/abcdef01", fmt.Sprintf("[%d, %d]", offset+15, offset+16), `[` + work + `,{"Name":"","Reason":"no-symbol"}]`},
+		{"/offsets/abcdef02", fmt.Sprintf("[%d]", offset), `[{"Name":"","Reason":"no-file"}]`},
+		{"/offsets/abcdef01", "[", "unexpected EOF"},
 	} {
 		if got := post(c.path, []byte(c.body)); got != c.want+"\n" {
 			t.Errorf("%s %s:\ngot  %swant %s", c.path, c.body, got, c.want)
