@@ -130,6 +130,10 @@ func (p *pipeline) namePerfWait(s *perfdata.Sample) {
 		p.warn(miss.WarnDamage, "", errors.New("some samples of offcpu-time are too short to hold a wait, and were left out"))
 		return
 	}
+	// For a wait that perf writes at once, its BPF program exchanges the two IDs.
+	if m := &p.state.Machine; !m.Has(s.PID, s.TID) && m.Has(s.TID, s.PID) {
+		s.PID, s.TID = s.TID, s.PID
+	}
 	task := p.task(s)
 	var chain []callers.PC
 	whole := true

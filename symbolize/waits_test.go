@@ -148,3 +148,22 @@ func TestWaitsThatPerfMeasured(t *testing.T) {
 		}
 	}
 }
+
+// The header of a wait that perf writes at once is that of the thread that gave
+// up the CPU. The IDs in its payload come in either order.
+func TestLongWaitOfASecondThread(t *testing.T) {
+	const worker = 8
+	info := withEvent("offcpu-time", 10, perfdata.SampleRaw)
+	fork := &perfdata.Fork{RecordHeader: perfdata.RecordHeader{PID: jitPID, TID: worker, Time: 5 * ms}, PPID: jitPID, PTID: jitPID}
+	for _, ids := range []uint64{worker<<32 | jitPID, jitPID<<32 | worker} {
+		s := &perfdata.Sample{RecordHeader: perfdata.RecordHeader{Event: info.Events[1], Time: 900 * ms}}
+		for _, word := range []uint64{ids, 600 * ms, 3, perfdata.ContextUser, arena, arena + 0x104, 0} {
+			s.Raw = binary.LittleEndian.AppendUint64(s.Raw, word)
+		}
+		s.Raw = append(s.Raw, 0, 0, 0, 0)
+		got := waitsOf(t, info, symbolize.Options{OffCPU: true}, fork, s)
+		if diff := cmp.Diff([]string{"off-cpu", "8 900 600 slept lock serve"}, got); diff != "" {
+			t.Errorf("with the IDs %#x (-want +got):\n%s", ids, diff)
+		}
+	}
+}
