@@ -110,6 +110,8 @@ func TestMistakes(t *testing.T) {
 		{[]string{"folded", in + ".missing"}, 1, ".missing"},
 		{[]string{"folded", text}, 1, text + ": "},
 		{[]string{"folded", in, "--event", "cycles"}, 1, `no event "cycles"; the recording has cpu-clock`},
+		{[]string{"folded", in, "--event", "off-cpu"}, 1, "give --off-cpu"},
+		{[]string{"folded", in, "--off-cpu", "--event", "wall"}, 1, "give --wall"},
 		{[]string{"folded", in, "--symfs", text}, 1, "--symfs: " + text + " is not a directory"},
 		{[]string{"folded", in, "--kallsyms", text + ".missing"}, 1, "--kallsyms"},
 		{[]string{"folded", in, "-o", in}, 1, "also an input"},

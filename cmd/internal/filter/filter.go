@@ -121,6 +121,9 @@ func (s *source) checkEvents() error {
 		if slices.ContainsFunc(all, func(e *perfdata.Event) bool { return events.Matches(e, name) }) {
 			continue
 		}
+		if name == events.OffCPU || name == events.Wall {
+			return fmt.Errorf("the event %[1]s is made from a recording's waits; give --%[1]s", name)
+		}
 		var names []string
 		for _, e := range all {
 			names = append(names, e.Name)
