@@ -91,6 +91,9 @@ func (r *Reader) Header() Header { return r.hdr }
 // returns a [*FormatError] that matches [io.ErrUnexpectedEOF]. Later calls
 // return the same error, but see [Reader.Resume].
 func (r *Reader) Next() (Record, error) {
+	if r.in.src == nil {
+		return nil, nilarg.Unmade("jitdump.Reader")
+	}
 	if r.err != nil && !r.grew() {
 		return nil, r.err
 	}

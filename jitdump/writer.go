@@ -69,6 +69,9 @@ var machines = map[string]elf.Machine{
 func (w *Writer) Write(recs ...Record) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.w == nil {
+		return nilarg.Unmade("jitdump.Writer")
+	}
 	if w.err != nil {
 		return w.err
 	}

@@ -15,6 +15,8 @@ type Map struct {
 	Data        bool // the memory is not executable
 }
 
+func (m *Map) empty() bool { return m == nil || m.Size == 0 }
+
 func (m *Map) bounds() interval.Range { return interval.Sized(m.Start, m.Size) }
 
 // A Span is a range of addresses that all belong to one map, or to none.
@@ -26,8 +28,14 @@ type Span struct {
 	Shift uint64
 }
 
-// Offset returns the offset in the DSO of addr, which must be in s.
-func (s Span) Offset(addr uint64) uint64 { return addr + s.Shift - s.Map.Start + s.Map.Offset }
+// Offset returns the offset in the DSO of addr, which must be in s. Without a
+// Map it is 0.
+func (s Span) Offset(addr uint64) uint64 {
+	if s.Map == nil {
+		return 0
+	}
+	return addr + s.Shift - s.Map.Start + s.Map.Offset
+}
 
 // A Space is the address space of a process or of a kernel. It has three
 // layers: aliases above JIT overlays above maps. Every change and lookup takes
@@ -52,7 +60,7 @@ func (s *Space) Clone() *Space {
 // the part of a map that repeats what is there. Any other map removes the
 // overlays below it.
 func (s *Space) Mmap(m *Map) {
-	if m.Size == 0 {
+	if m.empty() {
 		return
 	}
 	if m.DSO.Kind != Anon {
@@ -74,12 +82,12 @@ func (m *Map) sameView(n *Map) bool {
 // Overlay adds the JIT function m above the maps, in place of whatever
 // overlays it overlaps. It reports whether there were any.
 func (s *Space) Overlay(m *Map) (overlapped bool) {
-	return m.Size != 0 && s.overlays.Set(m.bounds(), m)
+	return !m.empty() && s.overlays.Set(m.bounds(), m)
 }
 
 // Remove takes what is left of the map or overlay m out of s.
 func (s *Space) Remove(m *Map) {
-	if m.Size == 0 {
+	if m.empty() {
 		return
 	}
 	for _, layer := range [...]*interval.Tree[*Map]{&s.maps, &s.overlays} {

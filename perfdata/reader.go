@@ -226,7 +226,12 @@ func (r *Reader) openPipe() error {
 // Info describes the recording. A stream of the pipe form may say more as it
 // is read, so call Info again for the latest. The events keep their addresses.
 // A stream may still name them until Next returns the first sample.
-func (r *Reader) Info() *Info { return r.meta.current() }
+func (r *Reader) Info() *Info {
+	if r.meta == nil {
+		return new(Info)
+	}
+	return r.meta.current()
+}
 
 // Next returns the next record, or [io.EOF] after the last. The record and its
 // slices are valid until the next call; see [Clone].
@@ -253,6 +258,10 @@ func (r *Reader) Next() (Record, error) {
 			return rec, nil
 		}
 		if len(r.keys) == 0 {
+			if r.scan == nil {
+				r.err = nilarg.Unmade("perfdata.Reader")
+				break
+			}
 			if r.scanned {
 				r.end()
 				continue

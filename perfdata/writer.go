@@ -165,7 +165,7 @@ func (w *Writer) Write(rec Record) error {
 	if err := nilarg.Check("perfdata.Writer.Write", rec); err != nil {
 		return err
 	}
-	if w.err != nil {
+	if w.failed() {
 		return w.err
 	}
 	h := rec.Header()
@@ -219,7 +219,7 @@ func (w *Writer) Write(rec Record) error {
 // Write too.
 func (w *Writer) WriteRaw(b []byte) error {
 	o := w.out.order
-	for len(b) > 0 && w.err == nil {
+	for !w.failed() && len(b) > 0 {
 		if len(b) < recordHeaderSize {
 			return fmt.Errorf("perfdata: cannot write %d bytes: they are not a whole record", len(b))
 		}
@@ -268,11 +268,19 @@ func (w *Writer) AddBuildID(id BuildID) error {
 	return w.err
 }
 
+// failed reports whether w has an error, as one that NewWriter did not make has.
+func (w *Writer) failed() bool {
+	if w.dst == nil {
+		w.err = nilarg.Unmade("perfdata.Writer")
+	}
+	return w.err != nil
+}
+
 // offset returns the place in the recording of the next byte of out.
 func (w *Writer) offset() uint64 { return uint64(w.flushed) + uint64(len(w.out.b)) }
 
 func (w *Writer) drain() {
-	if w.err == nil && len(w.out.b) > 0 {
+	if !w.failed() && len(w.out.b) > 0 {
 		var n int
 		if n, w.err = w.dst.Write(w.out.b); w.err == nil && n < len(w.out.b) {
 			w.err = io.ErrShortWrite

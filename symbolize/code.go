@@ -114,10 +114,13 @@ func (c *Code) jitFunc(addr uint64) *jit.Func {
 
 // Lines returns the source positions of an address in c, as [Frame.Lines] has them.
 func (c *Code) Lines(addr uint64) []objfile.Line {
-	if c.file == nil {
+	switch {
+	case c.file != nil:
+		return c.native.files.Lines(c.ctx, c.file, addr)
+	case c.fn != nil:
 		return c.fn.Position(addr)
 	}
-	return c.native.files.Lines(c.ctx, c.file, addr)
+	return nil
 }
 
 // Target returns the symbol at an address that c calls or jumps to, and the
@@ -129,6 +132,9 @@ func (c *Code) Target(addr uint64) (sym *objfile.Symbol, offset uint64) {
 			return nil, 0
 		}
 		return name.Symbol, name.Offset
+	}
+	if c.fn == nil {
+		return nil, 0
 	}
 	if addr-c.sym.Addr < c.sym.Size {
 		return c.sym, addr - c.sym.Addr

@@ -34,6 +34,9 @@ type File struct {
 // The kernel comes first, then the rest by path, and then the jitdumps and perf
 // maps; on a live stream, only those of processes that have not exited. Call it before Close.
 func (r *Reader) Files() []File {
+	if r.unmade() {
+		return nil
+	}
 	ctx, n := r.samples.ctx, r.samples.table.native
 	n.bindListed(ctx)
 	var files []File

@@ -123,13 +123,28 @@ func (s *Symbolizer) warm(ctx context.Context, info *perfdata.Info) (stop func()
 }
 
 // Info describes the recording. A pipe may tell more as it is read, so ask again.
-func (r *Reader) Info() *perfdata.Info { return r.samples.Info() }
+func (r *Reader) Info() *perfdata.Info {
+	if r.unmade() {
+		return new(perfdata.Info)
+	}
+	return r.samples.Info()
+}
+
+// unmade reports whether r is the zero Reader.
+func (r *Reader) unmade() bool { return r.one.rows == nil }
+
+var errUnmade = nilarg.Unmade("symbolize.Reader")
 
 // Next returns the next sample, which is valid until the next call. After the
 // last one it returns [io.EOF]. A recording that is cut short ends in a warning
 // and io.EOF; other damage ends in a [*perfdata.FormatError], but see
 // [Options.SkipDamage]. Errors stick.
-func (r *Reader) Next() (*Sample, error) { return r.one.Next() }
+func (r *Reader) Next() (*Sample, error) {
+	if r.unmade() {
+		return nil, errUnmade
+	}
+	return r.one.Next()
+}
 
 // All yields the remaining samples. It yields an error at most once, as its
 // last value, and never [io.EOF].

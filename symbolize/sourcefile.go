@@ -23,7 +23,7 @@ const maxSourceSize = 16 << 20
 // the checksum in the debug information. That gives a [Warning], and so does a file
 // without a checksum that is newer than the code.
 func (c *Code) Source(root fs.FS, file string) []byte {
-	if !path.IsAbs(file) {
+	if root == nil || c.sym == nil || !path.IsAbs(file) {
 		return nil
 	}
 	f, err := rootfs.Open(root, file)

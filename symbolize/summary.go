@@ -28,6 +28,9 @@ type Gap struct {
 
 // Summary describes the samples read so far. It may be called after Close.
 func (r *Reader) Summary() Summary {
+	if r.unmade() {
+		return Summary{}
+	}
 	p := &r.samples
 	s := Summary{Samples: p.samples, Lost: p.Lost(), Frames: p.frames, Named: p.frames}
 	for _, g := range p.explainedGaps() {

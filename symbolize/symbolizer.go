@@ -76,6 +76,9 @@ func NewSymbolizer(o *Options) *Symbolizer {
 // Close releases the files that s opened. Frames stay valid, and later calls
 // of its methods fail.
 func (s *Symbolizer) Close() error {
+	if s.life == nil {
+		return nil
+	}
 	s.end()
 	s.running.Wait()
 	if !s.borrowed {
@@ -106,7 +109,7 @@ func forArchive(a *archive.Reader, o *Options) *Symbolizer {
 	opts.Root, opts.Finder = a.Root(), buildid.Chain()
 	s := NewSymbolizer(&opts)
 	s.paths.OwnFinder = false
-	if owner := o.Symbolizer; owner != nil && owner.life.Err() == nil && a.Lend() {
+	if owner := o.Symbolizer; owner != nil && owner.life != nil && owner.life.Err() == nil && a.Lend() {
 		s.store.Close()
 		s.store, s.borrowed = owner.store, true
 	}
@@ -117,6 +120,9 @@ func forArchive(a *archive.Reader, o *Options) *Symbolizer {
 func (s *Symbolizer) usable(ctx context.Context) error {
 	if err := nilarg.Check("symbolize.Symbolizer", ctx); err != nil {
 		return err
+	}
+	if s.life == nil {
+		return nilarg.Unmade("symbolize.Symbolizer")
 	}
 	if s.life.Err() != nil {
 		return fmt.Errorf("symbolize: %w", fs.ErrClosed)

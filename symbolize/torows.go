@@ -23,7 +23,9 @@ func init() {
 func toRows(src Source) batch.Source {
 	switch src := src.(type) {
 	case *Reader:
-		return &src.samples
+		if !src.unmade() {
+			return &src.samples
+		}
 	case *Window:
 		if src.r != nil {
 			return windowRows{&src.r.samples}

@@ -12,7 +12,10 @@ type Warning struct {
 // String returns the warning as one sentence. It may hold names from the
 // recording, which can have any bytes.
 func (w Warning) String() string {
-	if w.Path == "" {
+	switch {
+	case w.Err == nil:
+		return w.Path
+	case w.Path == "":
 		return w.Err.Error()
 	}
 	return w.Path + ": " + w.Err.Error()

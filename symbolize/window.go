@@ -49,6 +49,8 @@ func (r *Reader) Windows(length time.Duration) iter.Seq2[*Window, error] {
 func (r *Reader) windows(length time.Duration, yield func(*Window, error) bool) error {
 	p := &r.samples
 	switch {
+	case r.unmade():
+		return errUnmade
 	case length <= 0:
 		return fmt.Errorf("symbolize: a window must have a positive length, not %v", length)
 	case p.cutting.on:

@@ -17,8 +17,8 @@ import (
 	"github.com/perfsym/perfsym/internal/testenv"
 )
 
-// functionsOf lists the exported functions of a public package that are not generic.
-func functionsOf(t *testing.T, pkg string) (names []string) {
+// exportsOf lists the exported functions and types of a public package that are not generic.
+func exportsOf(t *testing.T, pkg string) (functions, types []string) {
 	const format = `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`
 	for file := range strings.Lines(strings.TrimSpace(testenv.Run(t, ".", testenv.Tool(t, "go"), "list", "-f", format, module+pkg))) {
 		syntax, err := parser.ParseFile(token.NewFileSet(), strings.TrimSpace(file), nil, 0)
@@ -26,29 +26,41 @@ func functionsOf(t *testing.T, pkg string) (names []string) {
 			t.Fatal(err)
 		}
 		for _, decl := range syntax.Decls {
-			if f, ok := decl.(*ast.FuncDecl); ok && f.Recv == nil && f.Name.IsExported() && f.Type.TypeParams == nil {
-				names = append(names, f.Name.Name)
+			switch decl := decl.(type) {
+			case *ast.FuncDecl:
+				if decl.Recv == nil && decl.Name.IsExported() && decl.Type.TypeParams == nil {
+					functions = append(functions, decl.Name.Name)
+				}
+			case *ast.GenDecl:
+				for _, spec := range decl.Specs {
+					if s, ok := spec.(*ast.TypeSpec); ok && s.Name.IsExported() && s.TypeParams == nil {
+						types = append(types, s.Name.Name)
+					}
+				}
 			}
 		}
 	}
-	return names
+	return functions, types
 }
 
 // The program in testdata/zeroes makes the calls. It is given a table of all
-// functions, so a new one is tried without a change here. A panic on another
-// goroutine ends the program, and so fails the test too.
+// functions and of the zero values of all types, so a new one is tried without a
+// change here. A panic on another goroutine ends the program, and so fails the test too.
 func TestZeroArgumentsDoNotPanic(t *testing.T) {
 	var imports, table strings.Builder
 	for i, pkg := range slices.Sorted(maps.Keys(dependencies(t))) {
 		if !isPublic(pkg) {
 			continue
 		}
-		names := functionsOf(t, pkg)
-		if len(names) > 0 {
+		functions, types := exportsOf(t, pkg)
+		if len(functions) > 0 {
 			fmt.Fprintf(&imports, "import p%d %q\n", i, module+pkg)
 		}
-		for _, name := range names {
+		for _, name := range functions {
 			fmt.Fprintf(&table, "{%q, p%d.%s},\n", pkg+"."+name, i, name)
+		}
+		for _, name := range types {
+			fmt.Fprintf(&table, "{%q, zeroValue[p%d.%s]},\n", "the zero "+pkg+"."+name, i, name)
 		}
 	}
 	dir := t.TempDir()
@@ -76,7 +88,7 @@ func TestZeroArgumentsDoNotPanic(t *testing.T) {
 			t.Error(strings.TrimSpace(line))
 		}
 	}
-	for _, want := range []string{"Reader.Windows", "Client.Send", "Unwinder.Unwind", "Symbolizer.Offsets", "perfdata.Writer.Write", "jitdump.Writer.Write", "objfile.File.Lines"} {
+	for _, want := range []string{"Reader.Windows", "Client.Send", "Unwinder.Unwind", "Symbolizer.Offsets", "perfdata.Writer.Write", "jitdump.Writer.Write", "objfile.File.Lines", "the zero perfdata.Reader"} {
 		if !strings.Contains(out, want+"\n") {
 			t.Errorf("%s was not tried", want)
 		}

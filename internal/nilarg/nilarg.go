@@ -1,5 +1,5 @@
-// Package nilarg turns a nil argument of an exported function into an error, so
-// that it does not become a panic somewhere below.
+// Package nilarg turns a nil argument or a zero receiver of an exported function
+// into an error, so that it does not become a panic somewhere below.
 package nilarg
 
 import (
@@ -16,4 +16,9 @@ func Check(function string, args ...any) error {
 		}
 	}
 	return nil
+}
+
+// Unmade returns the error for the zero value of the named type, which has a constructor.
+func Unmade(typ string) error {
+	return fmt.Errorf("%s: the zero value is not usable; call its constructor", typ)
 }

@@ -143,6 +143,9 @@ func (r *Reader) NextPacket() (Packet, error) {
 
 // fill adds at least one byte to r.buf.
 func (r *Reader) fill() error {
+	if r.mem == nil {
+		return nilarg.Unmade("armspe.Reader")
+	}
 	kept := copy(r.mem, r.buf)
 	r.buf = r.mem[:kept]
 	for empty := 0; r.err == nil; empty++ {

@@ -60,12 +60,22 @@ func Start(ctx context.Context, o *Options) (*Stream, error) {
 // Read reads the recording. It blocks until there is more, and returns [io.EOF]
 // at the end. A round ends at least every tenth of a second, also while the
 // target is idle. If the reader falls 64 MiB behind, samples are lost.
-func (s *Stream) Read(p []byte) (int, error) { return s.queue.Read(p) }
+func (s *Stream) Read(p []byte) (int, error) {
+	if s.queue == nil {
+		return 0, errUnmade
+	}
+	return s.queue.Read(p)
+}
+
+var errUnmade = nilarg.Unmade("capture.Stream")
 
 // Stop ends the recording and returns when sampling has ceased. Read goes on
 // to give what is left, then [io.EOF]. If an error had ended the recording
 // before, Stop returns it, as Read will.
 func (s *Stream) Stop() error {
+	if s.queue == nil {
+		return errUnmade
+	}
 	s.stop.Close()
 	<-s.done
 	return s.err
@@ -74,7 +84,9 @@ func (s *Stream) Stop() error {
 // Close ends the recording and discards what has not been read. It makes a
 // blocked Read return. Its result is that of [Stream.Stop].
 func (s *Stream) Close() error {
-	s.queue.abort(fmt.Errorf("capture: %w", os.ErrClosed))
+	if s.queue != nil {
+		s.queue.abort(fmt.Errorf("capture: %w", os.ErrClosed))
+	}
 	return s.Stop()
 }
 

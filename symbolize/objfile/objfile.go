@@ -119,12 +119,22 @@ func NewFile(r io.ReaderAt, o *Options) (*File, error) {
 }
 
 // BuildID returns the file's build ID, as [buildid.Read] does.
-func (f *File) BuildID() buildid.ID { return f.obj.BuildID() }
+func (f *File) BuildID() buildid.ID {
+	if f.obj == nil {
+		return ""
+	}
+	return f.obj.BuildID()
+}
 
 // Addr returns the link-time address of the byte at the file offset off, and
 // whether a segment holds that byte. For a separate debug file, off is an
 // offset in the binary. For a relocatable file, Addr returns off itself.
-func (f *File) Addr(off uint64) (vaddr uint64, ok bool) { return f.obj.Addr(off) }
+func (f *File) Addr(off uint64) (vaddr uint64, ok bool) {
+	if f.obj == nil {
+		return 0, false
+	}
+	return f.obj.Addr(off)
+}
 
 // Symbol returns the symbol that covers addr, or nil. All addresses of a
 // symbol give the same pointer, and the caller must not change what it points
@@ -132,6 +142,9 @@ func (f *File) Addr(off uint64) (vaddr uint64, ok bool) { return f.obj.Addr(off)
 //
 // Symbol reads DWARF only if no symbol table lists the file's static functions.
 func (f *File) Symbol(addr uint64) *Symbol {
+	if f.obj == nil {
+		return nil
+	}
 	f.settle(object.NeedSymbol, addr)
 	return (*Symbol)(f.obj.Symbol(addr))
 }
@@ -145,6 +158,9 @@ func (f *File) Symbol(addr uint64) *Symbol {
 // The result is empty if no debug information covers addr. With an error,
 // Lines returns what it could still read.
 func (f *File) Lines(addr uint64) ([]Line, error) {
+	if f.obj == nil {
+		return nil, nilarg.Unmade("objfile.File")
+	}
 	f.settle(object.NeedLines, addr)
 	var buf [8]object.Line
 	found, err := f.obj.AppendLines(buf[:0], addr)

@@ -51,6 +51,9 @@ func main() {
 	}
 }
 
+// zeroValue stands in the table for a type that a caller has not had made.
+func zeroValue[T any]() *T { return new(T) }
+
 func say(line string) {
 	if !said[line] {
 		said[line] = true
@@ -92,6 +95,14 @@ func sound(t reflect.Type) reflect.Value {
 	return reflect.Zero(t)
 }
 
+// unmade returns arguments that should have come from a constructor.
+func unmade() []any {
+	return []any{
+		new(symbolize.Reader), new(symbolize.Window), new(symbolize.Symbolizer),
+		&symbolize.Options{Symbolizer: new(symbolize.Symbolizer)},
+	}
+}
+
 // try calls f in all ways, and goes on into its results to the given depth.
 func try(name string, f reflect.Value, depth int) {
 	say("tried " + name)
@@ -108,6 +119,18 @@ func try(name string, f reflect.Value, depth int) {
 			}
 		}
 		call(name+"("+strings.Join(shown, ", ")+")", f, args, depth)
+	}
+	for i := range t.NumIn() {
+		for _, v := range unmade() {
+			if reflect.TypeOf(v).AssignableTo(t.In(i)) && t.In(i) != reflect.TypeFor[any]() {
+				var args []reflect.Value
+				for in := range t.Ins() {
+					args = append(args, sound(in))
+				}
+				args[i] = reflect.ValueOf(v)
+				call(fmt.Sprintf("%s with a zero %T", name, v), f, args, depth)
+			}
+		}
 	}
 }
 
