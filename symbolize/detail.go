@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"debug/elf"
+	"slices"
 
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/maps"
@@ -143,26 +144,38 @@ func (t *frameTable) dataFrame(ctx context.Context, at moment, p callers.PC) bat
 	case span.Map == nil:
 		name.Reason = miss.Unmapped
 	case code != nil:
-		name = t.variable(ctx, at, p.Addr, code)
+		span.Map, name = t.variable(ctx, at, p.Addr, span.Map, code)
 	}
 	name.Start = 0
 	return t.add(key, p, span.Map, name).id()
 }
 
-// variable names an address of data in a process. File offsets do not serve for
-// that: segments can share a page, and .bss is anonymous memory behind the file.
-// So the address is related to the code of the same file.
-func (t *frameTable) variable(ctx context.Context, at moment, addr uint64, code *maps.Map) store.Name {
-	if b := t.native.binary(ctx, at.Thread.PID, code); b != nil {
-		for _, p := range b.Segments() {
-			if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && p.Off < code.Offset+code.Size && code.Offset < p.Off+p.Memsz {
-				return t.native.files.Symbol(ctx, b, addr-code.Start+code.Offset-p.Off+p.Vaddr)
-			}
+// variable names an address of data in the map m of a process. File offsets do not
+// serve for that: segments can share a page, and .bss is anonymous memory behind
+// the file. So the address is related to the code of the same file. For .bss, the
+// map that is returned in place of m is one of that file.
+func (t *frameTable) variable(ctx context.Context, at moment, addr uint64, m, code *maps.Map) (*maps.Map, store.Name) {
+	b := t.native.binary(ctx, at.Thread.PID, code)
+	if b == nil {
+		if name := t.native.name(ctx, at.Thread.PID, code.Start, at.Space.Find(code.Start)); name.Reason != 0 {
+			return m, store.Name{Miss: name.Miss} // why the file cannot be had
 		}
-	} else if name := t.native.name(ctx, at.Thread.PID, code.Start, at.Space.Find(code.Start)); name.Reason != 0 {
-		return store.Name{Miss: name.Miss} // why the file cannot be had
+		return m, store.Unnamed(miss.NoSymbol)
 	}
-	return store.Unnamed(miss.NoSymbol)
+	segments := b.Segments()
+	i := slices.IndexFunc(segments, func(p elf.ProgHeader) bool {
+		return p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && p.Off < code.Offset+code.Size && code.Offset < p.Off+p.Memsz
+	})
+	if i < 0 {
+		return m, store.Unnamed(miss.NoSymbol)
+	}
+	bias := code.Start - code.Offset + segments[i].Off - segments[i].Vaddr
+	for _, p := range segments {
+		if m.DSO.Kind == maps.Anon && p.Type == elf.PT_LOAD && addr-bias-p.Vaddr < p.Memsz {
+			m = &maps.Map{Start: bias + p.Vaddr, Size: p.Memsz, Offset: p.Off, DSO: code.DSO, Data: true}
+		}
+	}
+	return m, t.native.files.Symbol(ctx, b, addr-bias)
 }
 
 // codeNear returns the executable map among the neighbours of span that show the

@@ -130,6 +130,9 @@ func TestVariablesAndStrippedFunctions(t *testing.T) {
 		if s.Thread.PID == 3 {
 			continue // its file is missing
 		}
+		if m := s.Data.Map; m.DSO.Path != s.Leaf.Map.DSO.Path || s.Data.Addr-m.Start >= m.Size {
+			t.Errorf("the data at %#x is in %+v of %s, not in %s", s.Data.Addr, m, m.DSO.Path, s.Leaf.Map.DSO.Path)
+		}
 		code, err := r.Code(s.Leaf)
 		if err != nil || len(code.Bytes) < 8 {
 			t.Errorf("no code for %+v: %v", s.Leaf, err)
