@@ -20,6 +20,7 @@ the archive as its input, on any machine, and gives the same result.`,
 	a.inputFlags(cmd, &j.Inputs, oneInput)
 	out := &output{stdout: a.stdout}
 	cmd.Flags().StringVarP(&out.name, "output", "o", "", "write to `FILE`, or - for standard output (default: the input's name plus .zip)")
+	strictFlag(cmd, j)
 	fileFlags(cmd, &j.Symbols)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if out.name == "-" && out.isTerminal() {

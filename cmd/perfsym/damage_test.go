@@ -165,3 +165,22 @@ func TestUnusableTemporaryFolderIsNamed(t *testing.T) {
 		t.Errorf("got %+v", o)
 	}
 }
+
+func TestStrictArchiveRefusesWhatIsCut(t *testing.T) {
+	data, root := jitRun(t)
+	whole, out := tempFile(t, "perf.data", data), filepath.Join(t.TempDir(), "perf.zip")
+	refused := func(in string) {
+		t.Helper()
+		o := execute(t.Context(), nil, "archive", "--strict", "--symfs", root, "-o", out, in)
+		if _, err := os.Stat(out); o.status != 1 || !strings.Contains(o.stderr, "--strict is set") || err == nil {
+			t.Errorf("got %+v, and of the output %v", o, err)
+		}
+		succeed(t, "archive", "--symfs", root, "-o", "-", in)
+	}
+	succeed(t, "archive", "--strict", "--symfs", root, "-o", "-", whole)
+	refused(tempFile(t, "cut.data", data[:len(data)-9]))
+	if err := os.Truncate(filepath.Join(root, "jit-7.dump"), 70); err != nil {
+		t.Fatal(err)
+	}
+	refused(whole)
+}

@@ -46,10 +46,12 @@ sampling noise explains. The default is perf.data.old and perf.data.`,
 		}
 		var sides [2]*report.Counts
 		var damage error // a side that is damaged still has a result
+		ctx, done := j.Await(cmd.Context())
+		defer done()
 		inputs := j.Inputs
 		for i := range sides {
 			j.Inputs = inputs[i : i+1]
-			err := j.Run(cmd.Context(), func(src symbolize.Source) error {
+			err := j.Run(ctx, func(src symbolize.Source) error {
 				counts, err := report.Count(src, o)
 				if err == nil {
 					sides[i] = counts

@@ -57,17 +57,19 @@ that works offline. Several recordings are merged.`,
 		}
 		// A comparison has no use for threads, and pprof is quicker without them.
 		options := &export.PprofOptions{NoInline: j.Symbols.NoInline, NoLabels: len(*base) > 0, Warn: a.warn}
+		reading, done := j.Await(cmd.Context(), *base...)
+		defer done()
 		inputs := j.Inputs
 		var baseErr error
 		if len(*base) > 0 {
 			j.Inputs = *base
-			o.Base, baseErr = readProfile(cmd.Context(), j, options)
+			o.Base, baseErr = readProfile(reading, j, options)
 			if o.Base == nil {
 				return baseErr
 			}
 			j.Inputs = inputs
 		}
-		p, err := readProfile(cmd.Context(), j, options)
+		p, err := readProfile(reading, j, options)
 		err = errors.Join(baseErr, err)
 		if p == nil {
 			return err

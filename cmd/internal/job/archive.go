@@ -44,7 +44,8 @@ func (j *Job) Archive(ctx context.Context, output string, stdout io.Writer) erro
 				_ = f.Chmod(0o600) // as private as perf.data, where the file system allows
 			}
 		}
-		if summary, err = symbolize.WriteArchive(in.ctx, w, in.name, o); err != nil {
+		summary, err = symbolize.WriteArchive(in.ctx, w, in.name, o)
+		if err = cmp.Or(err, trouble.refusal()); err != nil {
 			return blame(Name(input), err)
 		}
 		return nil
@@ -57,5 +58,5 @@ func (j *Job) Archive(ctx context.Context, output string, stdout io.Writer) erro
 	if output != "-" {
 		j.Console.Notef("wrote %s", output)
 	}
-	return cmp.Or(in.stream.Err(), trouble.skipped)
+	return trouble.flaw(in.stream)
 }

@@ -22,6 +22,8 @@ func (j *Job) BuildIDs(ctx context.Context, w io.Writer) (failed, err error) {
 	if err != nil {
 		return nil, err
 	}
+	ctx, done := j.Await(ctx)
+	defer done()
 	for i, input := range j.Inputs {
 		var lines [][]string
 		if isELF(input) {

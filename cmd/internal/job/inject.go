@@ -37,5 +37,5 @@ func (j *Job) Inject(ctx context.Context, w io.Writer, o inject.Options) error {
 		return fmt.Errorf("%s: %w", Name(input), err)
 	}
 	j.Console.Notef("wrote %d functions to %d files; added %d maps and dropped %d", res.Functions, res.Files, res.Added, res.Dropped)
-	return cmp.Or(in.stream.Err(), trouble.skipped)
+	return trouble.flaw(in.stream)
 }

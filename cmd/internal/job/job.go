@@ -32,6 +32,8 @@ type Job struct {
 	// NoProgress is for a result that may reach the terminal during the work.
 	NoProgress bool
 
+	pipes map[string]*Stream // by input; see Await
+
 	mu       sync.Mutex
 	progress []symbolize.Progress // by input
 }
@@ -58,6 +60,8 @@ func (j *Job) Run(ctx context.Context, use func(symbolize.Source) error) error {
 	o.Symbolizer = symbolize.NewSymbolizer(o)
 	defer o.Symbolizer.Close()
 
+	ctx, done := j.Await(ctx)
+	defer done()
 	m := j.merge(ctx, o)
 	err = use(relay.Samples(m))
 	m.close()
@@ -69,7 +73,7 @@ func (j *Job) Run(ctx context.Context, use func(symbolize.Source) error) error {
 	if m.failed > 0 {
 		return fmt.Errorf("%d of %d recordings failed; the result holds all that could be read", m.failed, len(j.Inputs))
 	}
-	return nil
+	return m.cut
 }
 
 // RunOne is like Run for a job with one input, whose Reader use needs.
@@ -81,6 +85,8 @@ func (j *Job) RunOne(ctx context.Context, use func(*Recording) error) error {
 	if err != nil {
 		return err
 	}
+	ctx, done := j.Await(ctx)
+	defer done()
 	r, err := j.open(ctx, 0, *o)
 	if err != nil {
 		return err

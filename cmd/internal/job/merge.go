@@ -39,7 +39,8 @@ type merger struct {
 
 	results []result // by input; zero until it has ended
 	failed  int
-	useless int // those of them that gave no result
+	useless int   // those of them that gave no result
+	cut     error // of a pipe that was given up on, which is no failure
 }
 
 // A lane carries one recording's samples.
@@ -81,6 +82,9 @@ func (m *merger) startNext(number int, want batch.Details) {
 // fill reads the recording of l. It joins the few rows that a filter may leave,
 // so that it gets as far ahead with a filter as without.
 func (m *merger) fill(l *lane, want batch.Details) error {
+	if s := m.job.pipes[m.job.Inputs[l.input]]; s != nil {
+		defer context.AfterFunc(m.ctx, func() { s.Close() })() // ends a read that waits
+	}
 	r, err := m.job.open(m.ctx, l.input, *m.options)
 	if err != nil {
 		return err
@@ -176,9 +180,11 @@ func (m *merger) Read(b *batch.Batch, n int) error {
 	default:
 		m.lanes = m.lanes[1:]
 		m.results[l.input] = l.result
-		if l.err != nil {
+		if _, partial := errors.AsType[Partial](l.err); partial && errors.Is(l.err, context.Canceled) {
+			m.cut = l.err
+		} else if l.err != nil {
 			m.failed++
-			if _, ok := errors.AsType[Partial](l.err); !ok {
+			if !partial {
 				m.useless++
 			}
 			m.job.Console.Error(l.err)

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/perfsym/perfsym/cmd/internal/console"
 	"github.com/perfsym/perfsym/internal/batch"
@@ -112,5 +114,52 @@ func TestAbandonedMergeLeavesNothingOpen(t *testing.T) {
 	})
 	if after, _ := os.ReadDir("/proc/self/fd"); len(after) > len(before) {
 		t.Errorf("%d files are left open", len(after)-len(before))
+	}
+}
+
+func TestInterruptedMerge(t *testing.T) {
+	const never = time.Hour
+	next := nextInterrupt
+	defer func() { nextInterrupt = next }()
+	nextInterrupt = context.WithCancel
+	for name, test := range map[string]struct {
+		end  time.Duration // of the pipe; the interrupt comes after a second
+		want []int         // samples by input; nil for no result
+		err  error
+	}{
+		"the recorder ends too":     {2 * time.Second, []int{3000, 5, 5, 5, 5, 7}, nil},
+		"the pipe stays open":       {never, []int{3000, 5, 5, 5, 5, 7}, Partial{context.Canceled}},
+		"the pipe had ended before": {0, nil, context.Canceled},
+	} {
+		j := newJob(t, 3000, 5, 5, 5, 5, 7)
+		piped, err := os.ReadFile(j.Inputs[0])
+		if err != nil {
+			t.Fatal(err)
+		}
+		synctest.Test(t, func(t *testing.T) {
+			stdin, recorder := io.Pipe()
+			defer recorder.Close()
+			j.Inputs[0], j.Stdin = "-", stdin
+			go recorder.Write(piped) //nolint:errcheck // what was read is checked
+			time.AfterFunc(test.end+time.Millisecond, func() { recorder.Close() })
+			ctx, interrupt := context.WithTimeout(t.Context(), time.Second)
+			defer interrupt()
+			var got []int
+			err := j.Run(ctx, func(src symbolize.Source) error {
+				counts := make([]int, len(j.Inputs))
+				for s, err := src.Next(); !errors.Is(err, io.EOF); s, err = src.Next() {
+					if err != nil {
+						return err
+					}
+					counts[s.Thread.PID]++
+					time.Sleep(time.Millisecond)
+				}
+				got = counts
+				return nil
+			})
+			if !slices.Equal(got, test.want) || !errors.Is(err, test.err) {
+				t.Errorf("%s: got %v samples and error %v, want %v and %v", name, got, err, test.want, test.err)
+			}
+		})
 	}
 }

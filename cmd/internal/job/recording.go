@@ -46,6 +46,7 @@ func Name(input string) string {
 	return input
 }
 
+// open opens an input. The context is the one from [Job.Await].
 func (j *Job) open(ctx context.Context, index int, o symbolize.Options) (*Recording, error) {
 	input := j.Inputs[index]
 	r := &Recording{name: Name(input), trouble: j.newTrouble(input)}
@@ -55,10 +56,10 @@ func (j *Job) open(ctx context.Context, index int, o symbolize.Options) (*Record
 	}
 
 	var err error
-	r.stream = AwaitStream(ctx, input, j.Stdin, j.Console)
+	r.stream = j.pipes[input]
 	switch {
 	case r.stream != nil:
-		r.Reader, err = symbolize.NewReader(r.stream.Context(), r.stream, &o)
+		r.Reader, err = symbolize.NewReader(ctx, r.stream, &o)
 	case input == "-":
 		r.Reader, err = symbolize.NewReader(ctx, j.Stdin, &o)
 	default:
@@ -113,7 +114,7 @@ func blame(name string, err error) error {
 }
 
 // flaw returns what is lacking from a result that has all the samples of r.
-func (r *Recording) flaw() error { return cmp.Or(r.stream.Err(), r.trouble.skipped) }
+func (r *Recording) flaw() error { return r.trouble.flaw(r.stream) }
 
 func (r *Recording) result() result {
 	return result{r.Info(), r.Reader.Summary(), r.events.First, r.counts}

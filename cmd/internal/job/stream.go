@@ -34,6 +34,9 @@ type Stream struct {
 	w      *io.PipeWriter
 	ended  chan struct{} // closed when the pipe is
 	cut    atomic.Bool
+
+	settled   chan struct{} // closed when the Stream has dealt with an interrupt, or was closed
+	outlasted bool          // the interrupt was the recorder's; valid once settled is closed
 }
 
 // nextInterrupt returns a context that ends at the next interrupt. Until stop is
@@ -62,7 +65,7 @@ func AwaitStream(ctx context.Context, input string, stdin io.Reader, c *console.
 		return nil
 	}
 
-	s := &Stream{ended: make(chan struct{})}
+	s := &Stream{ended: make(chan struct{}), settled: make(chan struct{})}
 	s.r, s.w = io.Pipe()
 	s.ctx, s.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	var begun atomic.Bool
@@ -74,6 +77,7 @@ func AwaitStream(ctx context.Context, input string, stdin io.Reader, c *console.
 		s.w.CloseWithError(err)
 	}()
 	go func() {
+		defer close(s.settled)
 		select {
 		case <-s.ctx.Done():
 			return
@@ -82,7 +86,7 @@ func AwaitStream(ctx context.Context, input string, stdin io.Reader, c *console.
 		select {
 		case <-s.ended: // the interrupt came later, so it was meant for us
 		default:
-			if s.outlast(c, Name(input), &begun) {
+			if s.outlasted = s.outlast(c, Name(input), &begun); s.outlasted {
 				return
 			}
 		}

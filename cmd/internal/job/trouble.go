@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -40,6 +41,15 @@ func (t *trouble) refusal() error {
 		return errDamaged
 	}
 	return nil
+}
+
+// flaw returns what is lacking from a result that has all the samples of the
+// input, which came through s unless that is nil.
+func (t *trouble) flaw(s *Stream) error {
+	if s.Err() != nil && t.skipped != nil {
+		t.job.Console.Error(t.skipped) // only one of them can decide the exit status
+	}
+	return cmp.Or(s.Err(), t.skipped)
 }
 
 // Skipped reports whether err tells of damage in the middle of a recording.
