@@ -1,7 +1,6 @@
 package maps
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,7 +25,7 @@ func Parse(r io.Reader) ([]*Map, error) {
 	var list []*Map
 	shared := make(map[DSO]*DSO)
 	for _, l := range lines {
-		dso := DSO{Path: cmp.Or(l.Path, "//anon"), Inode: l.Inode, Kind: KindOf(l.Path)}
+		dso := DSO{Path: l.RecordedPath(), Inode: l.Inode, Kind: KindOf(l.Path)}
 		if shared[dso] == nil {
 			shared[dso] = &dso
 		}

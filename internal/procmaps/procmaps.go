@@ -3,6 +3,7 @@ package procmaps
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +25,10 @@ type Mapping struct {
 	// anonymous memory. It ends in " (deleted)" if the file has been removed.
 	Path string
 }
+
+// RecordedPath returns the path as a perf recording has it, where plain anonymous
+// memory is called "//anon".
+func (m *Mapping) RecordedPath() string { return cmp.Or(m.Path, "//anon") }
 
 // maxLine is well above the longest line: a path of PATH_MAX newlines, each
 // written as four bytes.

@@ -14,8 +14,8 @@ func inode(fi fs.FileInfo) uint64 {
 	return 0
 }
 
-// Device returns the number of the device that holds a file, or 0 if it is unknown.
-func Device(fi fs.FileInfo) uint64 {
+// device returns the number of the device that holds a file, or 0 if it is unknown.
+func device(fi fs.FileInfo) uint64 {
 	if st, ok := fi.Sys().(*syscall.Stat_t); ok {
 		return uint64(st.Dev) //nolint:unconvert // its type differs between systems
 	}

@@ -40,7 +40,7 @@ func StampOf(f fs.File) (Stamp, error) {
 // QuickStamp returns the stamp of a file without Born, Generation and Overlay, which
 // only an open file tells.
 func QuickStamp(fi fs.FileInfo) Stamp {
-	s := Stamp{Device: Device(fi), Inode: Inode(fi), Size: fi.Size(), Modified: fi.ModTime()}
+	s := Stamp{Device: device(fi), Inode: Inode(fi), Size: fi.Size(), Modified: fi.ModTime()}
 	s.Changed, s.Links = status(fi)
 	return s
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -30,7 +29,7 @@ type buildIDs struct {
 type fileKey struct {
 	path          string
 	device, inode uint64
-	changed       syscall.Timespec
+	changed       int64
 }
 
 const (
@@ -94,14 +93,11 @@ func (ids *buildIDs) complete(m *perfdata.Mmap, at time.Time) {
 	if !isFile(m.Path) {
 		return
 	}
-	for f := range candidates(ids.root, m) {
-		key := fileKey{path: m.Path}
-		if st := statOf(f); st != nil {
-			key.device, key.inode, key.changed = uint64(st.Dev), st.Ino, st.Ctim //nolint:unconvert // Dev has 32 bits on mips
-		}
-		unchanged := !time.Unix(key.changed.Unix()).After(at)
+	for f, s := range candidates(ids.root, m) {
+		unchanged := !s.Changed.After(at)
 		if unchanged {
-			m.BuildID, m.InodeGeneration = ids.read(key, f), generation(f)
+			m.BuildID = ids.read(fileKey{m.Path, s.Device, s.Inode, s.Changed.UnixNano()}, f)
+			m.InodeGeneration = uint64(s.Generation)
 		}
 		f.Close()
 		if unchanged {
@@ -110,7 +106,7 @@ func (ids *buildIDs) complete(m *perfdata.Mmap, at time.Time) {
 	}
 }
 
-func (ids *buildIDs) read(key fileKey, f mappedFile) buildid.ID {
+func (ids *buildIDs) read(key fileKey, f io.ReaderAt) buildid.ID {
 	id, ok := ids.known[key]
 	if !ok {
 		if ids.known == nil || len(ids.known) == maxKnown {

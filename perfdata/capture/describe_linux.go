@@ -173,7 +173,7 @@ func (r *recorder) describeProcess(pid int) error {
 func (r *recorder) mmapRecord(pid int, m procmaps.Mapping) *perfdata.Mmap {
 	rec := &perfdata.Mmap{
 		RecordHeader: r.header(perfdata.ModeUser, pid, pid),
-		Addr:         m.Start, Len: m.End - m.Start, PgOff: m.Offset, Path: cmp.Or(m.Path, "//anon"), Data: !m.Exec,
+		Addr:         m.Start, Len: m.End - m.Start, PgOff: m.Offset, Path: m.RecordedPath(), Data: !m.Exec,
 		Major: m.Major, Minor: m.Minor, Inode: m.Inode, Flags: unix.MAP_PRIVATE,
 	}
 	if m.Shared {

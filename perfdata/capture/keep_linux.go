@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -28,7 +29,7 @@ type keeper struct {
 // it may have been deleted or rebuilt.
 type keptFile struct {
 	mmap perfdata.Mmap
-	file mappedFile // or nil
+	file rootfs.File // or nil
 }
 
 type keptProcess struct {
