@@ -1,6 +1,9 @@
 package perfdata
 
-import "bytes"
+import (
+	"bytes"
+	"maps"
+)
 
 // setFeature decodes a header feature into its fields, or else keeps it as
 // bytes. It takes over b.
@@ -115,9 +118,7 @@ func decodeEventDesc(c *cursor) (names []string, byID map[uint64]string) {
 // its events in attrSize bytes each.
 func (info *Info) encodeFeatures(o order, attrSize int) (features map[Feature][]byte, problem string) {
 	features = make(map[Feature][]byte)
-	for f, b := range info.Features {
-		features[f] = b
-	}
+	maps.Copy(features, info.Features)
 	e := &encoder{order: o}
 	add := func(f Feature, present bool, encode func()) {
 		if present {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"runtime"
 
+	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/callers"
@@ -61,6 +62,20 @@ func (s *Symbolizer) Mapped(ctx context.Context, frames []Frame) error {
 			return m, store.Unnamed(miss.NoJITFile)
 		}
 	})
+}
+
+// Offsets names bytes of the program or library that has the given build ID.
+// The Addr of each frame is an offset in that file, as eBPF's stack maps with
+// build IDs give. The file is sought by [Options.Finder] and in debug directories.
+func (s *Symbolizer) Offsets(ctx context.Context, id buildid.ID, frames []Frame) error {
+	if id == "" {
+		return errors.New("symbolize: the build ID is empty")
+	}
+	m := &maps.Map{Size: math.MaxUint64, DSO: &maps.DSO{Path: id.String(), BuildID: id}}
+	for i := range frames {
+		frames[i].Map = m
+	}
+	return s.Mapped(ctx, frames)
 }
 
 // Process names addresses of a process that is running on this machine, in a

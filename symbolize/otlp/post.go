@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -39,7 +40,7 @@ type receiver struct {
 func newReceiver(u *url.URL, o *ClientOptions, note func(error)) receiver {
 	header := http.Header{"User-Agent": {"perfsym"}}
 	for key, values := range o.Header {
-		header[http.CanonicalHeaderKey(key)] = append([]string(nil), values...)
+		header[http.CanonicalHeaderKey(key)] = slices.Clone(values)
 	}
 	header.Set("Content-Type", protobufType)
 	header.Set("Content-Encoding", "gzip")

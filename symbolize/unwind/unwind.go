@@ -18,6 +18,7 @@ import (
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/internal/bridge"
+	"github.com/perfsym/perfsym/symbolize/internal/locate"
 	"github.com/perfsym/perfsym/symbolize/internal/unwind"
 )
 
@@ -135,7 +136,7 @@ func (w *walk) Find(addr uint64) (*unwind.Table, uint64, bool) {
 	if m == nil || m.Data || w.err != nil {
 		return nil, 0, false
 	}
-	if m.DSO.Kind != maps.File && m.DSO.Kind != maps.VDSO {
+	if !locate.InProcess(m.DSO.Kind) {
 		return nil, addr, true
 	}
 	f, known := w.files[*m.DSO]

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sort"
 
 	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/maps"
@@ -117,12 +118,7 @@ func (t *table) linkAddr(span maps.Span, addr uint64) uint64 {
 }
 
 func (t *table) find(vaddr uint64) (*objfile.Symbol, uint64) {
-	i, _ := slices.BinarySearchFunc(t.symbols, vaddr, func(s objfile.Symbol, vaddr uint64) int {
-		if s.Addr <= vaddr {
-			return -1
-		}
-		return 1
-	})
+	i := sort.Search(len(t.symbols), func(i int) bool { return t.symbols[i].Addr > vaddr })
 	if i == 0 || vaddr-t.symbols[i-1].Addr >= t.symbols[i-1].Size {
 		return nil, 0
 	}

@@ -8,6 +8,7 @@ package evidence
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
@@ -34,14 +35,7 @@ func (v Verdict) String() string {
 }
 
 // Parse returns the verdict that a word stands for, or zero.
-func Parse(word string) Verdict {
-	for v := Proved; v <= Refuted; v++ {
-		if words[v] == word {
-			return v
-		}
-	}
-	return 0
-}
+func Parse(word string) Verdict { return Verdict(max(slices.Index(words[:], word), 0)) }
 
 // A Finding is the verdict on one source of names, with its grounds.
 type Finding struct {

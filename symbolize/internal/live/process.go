@@ -11,6 +11,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/procmaps"
 	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/evidence"
@@ -76,7 +77,7 @@ func (ps *Processes) Name(ctx context.Context, files *locate.Files, pid int, loo
 		switch l := &lookups[i]; {
 		case l.Map == nil:
 			l.Reason = miss.Unmapped
-		case l.Map.DSO.Kind == maps.File || l.Map.DSO.Kind == maps.VDSO:
+		case locate.InProcess(l.Map.DSO.Kind):
 			l.Name = files.NameMapped(ctx, pid, maps.Span{Map: l.Map}, l.Addr)
 		}
 	}
@@ -89,8 +90,8 @@ func (ps *Processes) Name(ctx context.Context, files *locate.Files, pid int, loo
 // newState returns the replay of a process that began at a time of day. It has
 // the clock of jitdumps, which is said to have shown began then.
 func newState(c jit.Config, pid int, started time.Time) *replay.State {
-	const clockMonotonic, began = 1, 1
-	info := &perfdata.Info{Events: []*perfdata.Event{{Attr: perfdata.Attr{Flags: perfdata.AttrUseClockID, ClockID: clockMonotonic}}}}
+	const began = 1
+	info := &perfdata.Info{Events: []*perfdata.Event{{Attr: perfdata.Attr{Flags: perfdata.AttrUseClockID, ClockID: replay.ClockMonotonic}}}}
 	if !started.IsZero() {
 		const slack = 100 * time.Millisecond // /proc gives times in hundredths of a second
 		info.Clock = perfdata.Clock{Wall: uint64(started.Add(-slack).UnixNano()), Time: began}
@@ -155,7 +156,7 @@ func (p *process) findMaps(lookups []Lookup) error {
 	}
 	p.mappings = mappings
 	task := p.state.Task(p.pid, p.pid)
-	now := monotonicNow()
+	now := jitdump.Now()
 	task.JIT.CatchUp(now, now)
 	task.JIT.Advance(now)
 	for i := range lookups {
@@ -184,11 +185,8 @@ func mappingAt(mappings []procmaps.Mapping, addr uint64) *procmaps.Mapping {
 }
 
 func mmapRecord(pid int, m procmaps.Mapping) *perfdata.Mmap {
-	rec := &perfdata.Mmap{Addr: m.Start, Len: m.End - m.Start, PgOff: m.Offset, Path: m.Path, Inode: m.Inode, Data: !m.Exec}
+	rec := &perfdata.Mmap{Addr: m.Start, Len: m.End - m.Start, PgOff: m.Offset, Path: m.RecordedPath(), Inode: m.Inode, Data: !m.Exec}
 	rec.Mode, rec.PID, rec.TID = perfdata.ModeUser, pid, pid
-	if rec.Path == "" {
-		rec.Path = "//anon"
-	}
 	return rec
 }
 
@@ -197,7 +195,7 @@ func (p *process) nameJIT(lookups []Lookup) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	defer p.state.JIT.Close()
-	task, now := p.state.Task(p.pid, p.pid), monotonicNow()
+	task, now := p.state.Task(p.pid, p.pid), jitdump.Now()
 	for i := range lookups {
 		l := &lookups[i]
 		if l.Map == nil || l.Symbol != nil {

@@ -92,8 +92,6 @@ func (f *Files) stripped(bind *Binding, id buildid.ID) miss.Miss {
 	return miss.Miss{Reason: miss.Stripped, Text: bind.stripped}
 }
 
-func inProcess(k maps.Kind) bool { return k == maps.File || k == maps.VDSO }
-
 // debugPackage names the debug package for a file, if root has it installed.
 func debugPackage(root fs.FS, file string) string {
 	if _, isDir := root.(rootfs.Dir); !isDir {

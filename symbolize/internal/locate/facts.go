@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/internal/unpack"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -46,7 +47,7 @@ const maxIDsPerPath = 256
 
 // AddBuildID adds an entry to the recording's table of build IDs.
 func (f *Facts) AddBuildID(e perfdata.BuildID) {
-	if strings.Trim(string(e.ID), "\x00") == "" || e.Mode == perfdata.ModeGuestKernel || e.Mode == perfdata.ModeGuestUser {
+	if strings.Trim(string(e.ID), "\x00") == "" || records.IsGuest(e.Mode) {
 		return
 	}
 	// perf lists the kernel under the path of the vmlinux that it found.

@@ -26,14 +26,14 @@ func (f *Files) processPlaces(pid int, dso maps.DSO, want Want) iter.Seq[store.P
 		if len(mappings) == 0 {
 			return
 		}
-		name := strings.TrimSuffix(dso.Path, DeletedSuffix)
+		name := strings.TrimSuffix(dso.Path, deletedSuffix)
 		i := slices.IndexFunc(mappings, func(m procmaps.Mapping) bool {
 			// Seen from outside, a path may start with the process's root.
-			return strings.HasSuffix(strings.TrimSuffix(m.Path, DeletedSuffix), outerPath(name)) && (dso.Inode == 0 || m.Inode == dso.Inode)
+			return strings.HasSuffix(strings.TrimSuffix(m.Path, deletedSuffix), outerPath(name)) && (dso.Inode == 0 || m.Inode == dso.Inode)
 		})
 		proc := "/proc/" + strconv.Itoa(pid)
 		tree := rootfs.Dir(proc + "/root")
-		gone := name != dso.Path || i >= 0 && strings.HasSuffix(mappings[i].Path, DeletedSuffix)
+		gone := name != dso.Path || i >= 0 && strings.HasSuffix(mappings[i].Path, deletedSuffix)
 		if !gone && !yield(inTree(tree, name)) || i < 0 {
 			return
 		}

@@ -17,8 +17,8 @@ import (
 	"github.com/perfsym/perfsym/symbolize/internal/store"
 )
 
-// DeletedSuffix ends the recorded name of a file that was removed.
-const DeletedSuffix = " (deleted)"
+// deletedSuffix ends the recorded name of a file that was removed.
+const deletedSuffix = " (deleted)"
 
 // A Query says which file is wanted, and where to look for it, in order.
 type Query struct {
@@ -87,7 +87,8 @@ func (f *Files) try(ctx context.Context, dso maps.DSO, want Want, p store.Place)
 		}
 		return name
 	}
-	if c.handle, c.binary = f.Store.Loaded(ctx, p); c.binary == nil {
+	c.handle, c.binary = f.Store.Loaded(ctx, p)
+	if c.binary == nil {
 		src, err := f.Store.Open(ctx, p)
 		switch {
 		case store.Absent(err):
@@ -103,7 +104,7 @@ func (f *Files) try(ctx context.Context, dso maps.DSO, want Want, p store.Place)
 			src.Release()
 			return refused(c.finding)
 		}
-		c.handle, c.binary, err = f.Store.Load(ctx, src, strings.TrimSuffix(dso.Path, DeletedSuffix))
+		c.handle, c.binary, err = f.Store.Load(ctx, src, strings.TrimSuffix(dso.Path, deletedSuffix))
 		if err != nil {
 			return candidate{miss: miss.Miss{Reason: miss.BadFile, Text: fmt.Sprintf("cannot read %s: %v; %s", subject(src.Name), err, f.supplyAdvice(want.ID))}}
 		}
@@ -157,7 +158,7 @@ func inTree(root fs.FS, recorded string) store.Place {
 func (f *Files) seekFile(ctx context.Context, bind *Binding) {
 	dso, root := bind.DSO, f.Origin.Root()
 	want, refutedID := f.want(ctx, dso)
-	name, deleted := strings.CutSuffix(dso.Path, DeletedSuffix)
+	name, deleted := strings.CutSuffix(dso.Path, deletedSuffix)
 	// With no ID, only the inode can tell one build at a path from another.
 	// Not so for a deleted file, since the next one often gets its number.
 	doubtful := want.ID == "" && (deleted || (!want.Stamp || dso.Inode == 0) && len(f.Facts.BuildIDs()[dso.Path]) > 1)

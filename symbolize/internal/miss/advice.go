@@ -6,12 +6,11 @@ import (
 	"github.com/perfsym/perfsym/maps"
 )
 
-// BehindAdvice explains [JITBehind].
-const BehindAdvice = "the jitdump did not catch up with the runtime, which may have put a new function in the place of an old one; " +
-	"record to a file until the program exits, or have it write a perf map too (node --perf-basic-prof)"
-
 // ClockAdvice explains [JITClock].
 const ClockAdvice = "several JIT functions held the same address, and the jitdump's clock is not the recording's; record with -k mono"
+
+// walkAdvice says how to get stacks that do not go astray.
+const walkAdvice = "build with -fno-omit-frame-pointer, or record with --call-graph dwarf"
 
 // Advice returns the text of m or, if it has none, what is usually behind its
 // reason. The address is in dso, which is nil if no map holds it.
@@ -23,7 +22,8 @@ func (m Miss) Advice(dso *maps.DSO) string {
 	case r == NoJITFile:
 		return "JIT code with no jitdump or perf map; if the file was moved, give Options.JITDirs"
 	case r == JITBehind:
-		return BehindAdvice
+		return "the jitdump did not catch up with the runtime, which may have put a new function in the place of an old one; " +
+			"record to a file until the program exits, or have it write a perf map too (node --perf-basic-prof)"
 	case r == NoJITSymbol:
 		return "the jitdump and the perf map list no function there, as with a runtime's unnamed stubs or a file that it did not flush; " +
 			"let the program exit normally, or have it write both files"
@@ -33,13 +33,11 @@ func (m Miss) Advice(dso *maps.DSO) string {
 		return "no stack was sampled when these waits began; that takes root or CAP_PERFMON, and " +
 			"perfsym record --off-cpu or perf record -e context-switches/period=1/ -g"
 	case r == NotCaller:
-		return "no call can return to the address, so it is a stray word from a stack that was walked through code without frame pointers; " +
-			"build with -fno-omit-frame-pointer, or record with --call-graph dwarf"
+		return "no call can return to the address, so it is a stray word from a stack that was walked through code without frame pointers; " + walkAdvice
 	case r == Guest:
 		return "the address is a virtual machine's or a hypervisor's; record inside the guest"
 	case r == Unmapped || dso == nil:
-		return "no recorded map holds the address, as when a stack was walked through code without frame pointers; " +
-			"build with -fno-omit-frame-pointer, or record with --call-graph dwarf"
+		return "no recorded map holds the address, as when a stack was walked through code without frame pointers; " + walkAdvice
 	case r == Stripped:
 		return "the file is stripped, and no debug file was found; install its debug package"
 	case r == NoSymbol && dso.Kind != maps.File:

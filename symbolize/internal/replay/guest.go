@@ -3,17 +3,14 @@ package replay
 import (
 	"strconv"
 
+	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
 // OfGuest reports whether a record is about a virtual machine, whose process IDs
 // and addresses are not those of the host.
-func OfGuest(rec perfdata.Record) bool { return isGuest(rec.Header().Mode) }
-
-func isGuest(m perfdata.Mode) bool {
-	return m == perfdata.ModeGuestKernel || m == perfdata.ModeGuestUser
-}
+func OfGuest(rec perfdata.Record) bool { return records.IsGuest(rec.Header().Mode) }
 
 // TaskOf is [State.Task] for the thread of a sample.
 //
@@ -21,7 +18,7 @@ func isGuest(m perfdata.Mode) bool {
 // inject --guest-data", the guest's own. So it may be of a known thread, but it
 // never adds or replaces one.
 func (s *State) TaskOf(h *perfdata.RecordHeader) *Task {
-	if !isGuest(h.Mode) || s.Machine.Has(h.PID, h.TID) {
+	if !records.IsGuest(h.Mode) || s.Machine.Has(h.PID, h.TID) {
 		return s.Task(h.PID, h.TID)
 	}
 	if s.guest.Thread == nil || s.guest.Thread.PID != h.PID || s.guest.Thread.TID != h.TID {

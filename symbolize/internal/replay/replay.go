@@ -43,15 +43,15 @@ type Task struct {
 	changes uint64
 }
 
-// clockMonotonic is CLOCK_MONOTONIC, the clock of jitdumps.
-const clockMonotonic = 1
+// ClockMonotonic is CLOCK_MONOTONIC, the clock of jitdumps.
+const ClockMonotonic = 1
 
 // New returns the State, with no processes yet, of the recording that info
 // describes. It sets c.Monotonic and c.Alive.
 func New(info func() *perfdata.Info, c jit.Config) *State {
 	c.Monotonic = func() bool {
 		return !slices.ContainsFunc(info().Events, func(e *perfdata.Event) bool {
-			return e.Attr.Flags&perfdata.AttrUseClockID == 0 || e.Attr.ClockID != clockMonotonic
+			return e.Attr.Flags&perfdata.AttrUseClockID == 0 || e.Attr.ClockID != ClockMonotonic
 		})
 	}
 	s := &State{before: make(map[int]*maps.Space)}
@@ -69,6 +69,13 @@ func (s *State) Task(pid, tid int) *Task {
 		*t = Task{thread, space, s.JIT.Process(thread.PID, space), s.before[thread.PID], s.changes}
 	}
 	return t
+}
+
+// Forget drops the maps and DSOs that s remembers only so that equal ones share
+// a pointer. Most are of processes that are gone, and the rest cost only time.
+func (s *State) Forget() {
+	s.dsos = nil
+	s.maps = nil
 }
 
 // Running notes that t was seen in user mode, so any exec is over.

@@ -8,6 +8,7 @@ import (
 	"github.com/perfsym/perfsym/internal/frames"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/symbolize/export/internal/spe"
 )
 
 // appendDetail appends the keys for what a row carries besides its stack, each
@@ -77,4 +78,25 @@ func appendSource(b []byte, s perfdata.DataSource) []byte {
 	}
 	b[len(b)-1] = '}'
 	return b
+}
+
+// appendSPE appends the key "spe" and its object, after a comma.
+func appendSPE(b []byte, s *batch.SPE) []byte {
+	b = append(b, `,"spe":{`...)
+	start := len(b)
+	for _, f := range spe.Fields {
+		if s.Has&f.Has == 0 {
+			continue
+		}
+		if len(b) > start {
+			b = append(b, ',')
+		}
+		b = append(escape.AppendJSON(b, f.Name), ':')
+		if f.Text != nil {
+			b = escape.AppendJSON(b, f.Text(s))
+		} else {
+			b = strconv.AppendInt(b, int64(f.Cycles(s)), 10)
+		}
+	}
+	return append(b, '}')
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/perfsym/perfsym/internal/escape"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/symbolize/export/internal/buffer"
-	"github.com/perfsym/perfsym/symbolize/export/internal/spe"
 	"github.com/perfsym/perfsym/symbolize/export/internal/textcache"
 )
 
@@ -66,25 +65,4 @@ func (j *writer) write(rows *batch.Batch, row *batch.Row) {
 	j.frames.Write(j.out, stack[1:])
 	j.out.B = append(j.out.B, "]}\n"...)
 	j.out.Spill()
-}
-
-// appendSPE appends the key "spe" and its object, after a comma.
-func appendSPE(b []byte, s *batch.SPE) []byte {
-	b = append(b, `,"spe":{`...)
-	start := len(b)
-	for _, f := range spe.Fields {
-		if s.Has&f.Has == 0 {
-			continue
-		}
-		if len(b) > start {
-			b = append(b, ',')
-		}
-		b = append(escape.AppendJSON(b, f.Name), ':')
-		if f.Text != nil {
-			b = escape.AppendJSON(b, f.Text(s))
-		} else {
-			b = strconv.AppendInt(b, int64(f.Cycles(s)), 10)
-		}
-	}
-	return append(b, '}')
 }

@@ -2,11 +2,8 @@ package symbolize
 
 import (
 	"context"
-	"errors"
-	"math"
 	"slices"
 
-	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -15,20 +12,6 @@ import (
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
 	"github.com/perfsym/perfsym/symbolize/internal/store"
 )
-
-// Offsets names bytes of the program or library that has the given build ID.
-// The Addr of each frame is an offset in that file, as eBPF's stack maps with
-// build IDs give. The file is sought by [Options.Finder] and in debug directories.
-func (s *Symbolizer) Offsets(ctx context.Context, id buildid.ID, frames []Frame) error {
-	if id == "" {
-		return errors.New("symbolize: the build ID is empty")
-	}
-	m := &maps.Map{Size: math.MaxUint64, DSO: &maps.DSO{Path: id.String(), BuildID: id}}
-	for i := range frames {
-		frames[i].Map = m
-	}
-	return s.Mapped(ctx, frames)
-}
 
 // describedKernels names the kernel addresses of one call of Mapped.
 type describedKernels struct {
