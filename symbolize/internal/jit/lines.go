@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/perfsym/perfsym/internal/intern"
 	"github.com/perfsym/perfsym/jitdump"
 )
 
@@ -19,8 +20,7 @@ type row struct {
 // lineTables holds the line tables of one dump.
 type lineTables struct {
 	rows  []row // those that were kept while indexing
-	files []string
-	index map[string]int32
+	files intern.Table[string]
 	bias  biasVotes
 }
 
@@ -32,7 +32,7 @@ const maxKeptRows = 1 << 19
 func (t *lineTables) appendRows(rows []row, rec *jitdump.Lines) []row {
 	start, file := len(rows), int32(-1)
 	for _, l := range rec.Entries {
-		if file < 0 || l.File != t.files[file] {
+		if file < 0 || l.File != t.files.List[file] {
 			file = t.file(l.File)
 		}
 		off := min(max(int64(l.Addr-rec.Addr), math.MinInt32), math.MaxInt32)
@@ -42,19 +42,12 @@ func (t *lineTables) appendRows(rows []row, rec *jitdump.Lines) []row {
 	return rows
 }
 
+// file returns the number of a source file, which is most often the newest one.
 func (t *lineTables) file(name string) int32 {
-	if n := len(t.files); n > 0 && t.files[n-1] == name {
+	if n := len(t.files.List); n > 0 && t.files.List[n-1] == name {
 		return int32(n - 1)
 	}
-	i, ok := t.index[name]
-	if !ok {
-		if t.index == nil {
-			t.index = make(map[string]int32)
-		}
-		i = int32(len(t.files))
-		t.files, t.index[name] = append(t.files, name), i
-	}
-	return i
+	return int32(t.files.Add(name))
 }
 
 // adopt moves rows from old, whose memory t has taken over, to t. Rows that have
@@ -66,7 +59,7 @@ func (t *lineTables) adopt(old *lineTables, s stretch) stretch {
 		return stretch{}
 	}
 	for _, r := range old.rows[s.start:][:s.len] {
-		r.file = t.file(old.files[r.file])
+		r.file = t.file(old.files.List[r.file])
 		t.rows = append(t.rows, r)
 	}
 	return stretch{uint32(start), s.len}
@@ -88,13 +81,13 @@ func (f *Func) table() table {
 		return table{}
 	}
 	if e.rows.len > 0 || e.lines.size == 0 {
-		return table{tables.rows[e.rows.start:][:e.rows.len], tables.files}
+		return table{tables.rows[e.rows.start:][:e.rows.len], tables.files.List}
 	}
 	f.reread = new(table)
 	if rec, ok := f.record(e.lines).(*jitdump.Lines); ok && rec.Addr == e.addr {
 		var own lineTables
 		f.reread.rows = own.appendRows(nil, rec)
-		f.reread.files = own.files
+		f.reread.files = own.files.List
 	}
 	return *f.reread
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/frames"
+	"github.com/perfsym/perfsym/internal/intern"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 )
@@ -39,24 +40,6 @@ func categoryOf(f *batch.Frame) category {
 	return native
 }
 
-// A table numbers distinct values from 0. The zero table is empty.
-type table[T comparable] struct {
-	list  []T
-	index map[T]uint32
-}
-
-func (t *table[T]) add(v T) uint32 {
-	n, ok := t.index[v]
-	if !ok {
-		if t.index == nil {
-			t.index = make(map[T]uint32)
-		}
-		n = uint32(len(t.list))
-		t.list, t.index[v] = append(t.list, v), n
-	}
-	return n
-}
-
 // none stands for a missing index.
 const none = ^uint32(0)
 
@@ -64,12 +47,12 @@ const none = ^uint32(0)
 type code struct {
 	noInline bool
 
-	strings   table[string]
-	resources table[string] // the paths of programs and libraries
-	sources   table[string] // the paths of source files
-	funcs     table[function]
+	strings   intern.Table[string]
+	resources intern.Table[string] // the paths of programs and libraries
+	sources   intern.Table[string] // the paths of source files
+	funcs     intern.Table[function]
 	origins   []origin // by function
-	frames    table[frame]
+	frames    intern.Table[frame]
 
 	// A frame of a batch is one frame here, and one more for each inlined call.
 	runMemo batch.Memo[run]
@@ -132,11 +115,11 @@ func (c *code) addRun(id batch.FrameID) run {
 		memo = &c.symbolMemo.Symbols(rows)[f.SymbolID]
 	}
 	fn := c.function(memo, frames.Label(&f), resource, category)
-	c.runs = append(c.runs, c.frames.add(frame{function: fn, line: c.line(fn, outer.File, outer.StartLine, outer.Line), category: category}))
+	c.runs = append(c.runs, c.frames.Add(frame{function: fn, line: c.line(fn, outer.File, outer.StartLine, outer.Line), category: category}))
 	for i, l := range slices.Backward(inlined) {
 		call := frames.Inlined(&rows.Table, l)
 		fn := c.function(&c.funcMemo.Funcs(rows)[l.Func], call.Func, resource, category)
-		c.runs = append(c.runs, c.frames.add(frame{
+		c.runs = append(c.runs, c.frames.Add(frame{
 			function: fn, line: c.line(fn, call.File, call.StartLine, call.Line), depth: uint16(len(inlined) - i), category: category,
 		}))
 	}
@@ -149,16 +132,16 @@ func (c *code) resource(f *batch.Frame) uint32 {
 	}
 	memo := &c.placeMemo.Maps(c.rows)[f.MapID]
 	if *memo == 0 {
-		*memo = c.resources.add(frames.File(f)) + 1
+		*memo = c.resources.Add(frames.File(f)) + 1
 	}
 	return *memo - 1
 }
 
 func (c *code) function(memo *known, name string, resource uint32, cat category) uint32 {
-	if *memo != 0 && c.funcs.list[*memo-1].resource == resource {
+	if *memo != 0 && c.funcs.List[*memo-1].resource == resource {
 		return uint32(*memo - 1)
 	}
-	fn := c.funcs.add(function{c.strings.add(name), resource})
+	fn := c.funcs.Add(function{c.strings.Add(name), resource})
 	if int(fn) == len(c.origins) {
 		c.origins = append(c.origins, origin{source: none, jit: cat == jit})
 	}
@@ -174,9 +157,9 @@ func (c *code) line(fn uint32, file string, startLine, line int) uint32 {
 	}
 	o := &c.origins[fn]
 	if o.source == none {
-		o.source, o.line = c.sources.add(file), uint32(max(startLine, 0))
+		o.source, o.line = c.sources.Add(file), uint32(max(startLine, 0))
 	}
-	if c.sources.list[o.source] != file {
+	if c.sources.List[o.source] != file {
 		return 0
 	}
 	return uint32(max(line, 0))
@@ -184,14 +167,14 @@ func (c *code) line(fn uint32, file string, startLine, line int) uint32 {
 
 // idle returns the frame that is like f, but shows as idle time.
 func (c *code) idle(f uint32) uint32 {
-	waiting := c.frames.list[f]
+	waiting := c.frames.List[f]
 	waiting.category = idle
-	return c.frames.add(waiting)
+	return c.frames.Add(waiting)
 }
 
 // encode writes the keys of the shared tables, all but the stacks.
 func (c *code) encode(e *encoder) {
-	frames := c.frames.list
+	frames := c.frames.List
 	n := len(frames)
 	e.table("frameTable", n)
 	e.column("func", n, func(i int) { e.index(frames[i].function) })
@@ -202,7 +185,7 @@ func (c *code) encode(e *encoder) {
 	e.constants(n, "0", "subcategory", "innerWindowID")
 	e.constants(n, "null", "column", "nativeSymbol", "originalLocation")
 
-	funcs := c.funcs.list
+	funcs := c.funcs.List
 	n = len(funcs)
 	e.text("},").table("funcTable", n)
 	e.column("name", n, func(i int) { e.index(funcs[i].name) })
@@ -214,15 +197,15 @@ func (c *code) encode(e *encoder) {
 	e.constants(n, "null", "columnNumber", "originalLocation")
 
 	// With no entry in "libs", the viewer has nothing to ask a symbol server for.
-	n = len(c.resources.list)
+	n = len(c.resources.List)
 	e.text("},").table("resourceTable", n)
-	e.column("name", n, func(i int) { e.index(c.strings.add(path.Base(c.resources.list[i]))) })
+	e.column("name", n, func(i int) { e.index(c.strings.Add(path.Base(c.resources.List[i]))) })
 	e.constants(n, "1", "type") // a library
 	e.constants(n, "null", "lib", "host")
 
-	n = len(c.sources.list)
+	n = len(c.sources.List)
 	e.text("},").table("sources", n)
-	e.column("filename", n, func(i int) { e.index(c.strings.add(c.sources.list[i])) })
+	e.column("filename", n, func(i int) { e.index(c.strings.Add(c.sources.List[i])) })
 	e.constants(n, "1", "startLine", "startColumn")
 	e.constants(n, "null", "id", "sourceMapURL", "content")
 
@@ -230,5 +213,5 @@ func (c *code) encode(e *encoder) {
 	e.constants(0, "", "libIndex", "address", "name", "functionSize")
 	e.text("},").table("sourceLocationTable", 0)
 	e.constants(0, "", "source", "line", "column")
-	e.text("}").column("stringArray", len(c.strings.list), func(i int) { e.name(c.strings.list[i]) })
+	e.text("}").column("stringArray", len(c.strings.List), func(i int) { e.name(c.strings.List[i]) })
 }

@@ -103,9 +103,9 @@ func (t *Timeline) encodeMarkers(e *encoder, th *thread) {
 	e.table("markers", n)
 	e.column("name", n, func(i int) {
 		if m := &list[i]; m.wait != 0 {
-			e.index(t.code.strings.add(m.wait.String()))
+			e.index(t.code.strings.Add(m.wait.String()))
 		} else {
-			e.index(t.code.strings.add(events.Name(t.events.First[m.event])))
+			e.index(t.code.strings.Add(events.Name(t.events.First[m.event])))
 		}
 	})
 	e.column("startTime", n, func(i int) { e.millis(list[i].start - t.start) })
