@@ -1,6 +1,7 @@
 package main
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -60,13 +61,31 @@ func sameAsPerf(t *testing.T, perf, in, line, differs string) string {
 const (
 	// headerDiffers matches the comments of --header that are left out, or shorter.
 	headerDiffers = `^# (?:captured on|header version|data |feat |event |pmu |missing |\w+ info available|.*capabilities|contains |bpf_|btf |clockid|reference time|time of|sample duration).*\n`
-	// dwarfDiffers matches the addresses of frames, since perf takes 1 from a caller's,
-	// and the outermost frame, which perf now and then leaves out.
-	dwarfDiffers = `^\t *[0-9a-f]+ _start\b.*\n|^\t *[0-9a-f]+|\+0x[0-9a-f]+`
 	// madeUpDiffers matches the IDs before the kernel's map, which perf's own recordings leave 0.
 	madeUpDiffers = `^ +swapper +-?\d+ `
 	allEvents     = " --show-mmap-events --show-task-events --show-switch-events --show-lost-events"
 )
+
+// dwarfDiffers matches what differs in the unwound stacks of a program from
+// buildCalls: the addresses of frames, since perf takes 1 from a caller's; the
+// callers of a function that is at its ret, which perf loses; and the unmapped
+// address of a sample in exec, whose copy of the stack is empty.
+func dwarfDiffers(t *testing.T, program string) string {
+	t.Helper()
+	f, err := elf.Open(program)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	syms, _ := f.Symbols()
+	var rets []string
+	for _, s := range syms {
+		if elf.ST_TYPE(s.Info) == elf.STT_FUNC {
+			rets = append(rets, fmt.Sprintf(`%s\+%#x`, s.Name, s.Size-1))
+		}
+	}
+	return `^\t *[0-9a-f]+ (?:` + strings.Join(rets, "|") + `) .*\n(?:\t.*\n)*|^\t.* \(\[unknown\]\)\n|^\t *[0-9a-f]+|\+0x[0-9a-f]+`
+}
 
 func TestScriptKnowsPerfFlags(t *testing.T) {
 	perf61(t)
@@ -80,7 +99,7 @@ func TestCommandLinesOfOtherTools(t *testing.T) {
 		scripts      []string
 		differs      string
 	}{
-		{"cargo-flamegraph", "-F 997 --call-graph dwarf,16384 -g", []string{"script --force", "script --force --no-inline"}, dwarfDiffers},
+		{"cargo-flamegraph", "-F 997 --call-graph dwarf,16384 -g", []string{"script --force", "script --force --no-inline"}, dwarfDiffers(t, program)},
 		// Its -a would record other processes, and gives the CPU.
 		{"FlameGraph", "-F 999 --sample-cpu -g --", []string{"script", "script --header", "script -F comm,pid,tid,cpu,time,event,ip,sym,dso,trace"}, headerDiffers},
 		{"Firefox Profiler", "-g -F 999", []string{"script -F +pid"}, ""},
