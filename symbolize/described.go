@@ -4,10 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
-	"github.com/perfsym/perfsym/symbolize/internal/bridge"
 	"github.com/perfsym/perfsym/symbolize/internal/kernel"
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
 	"github.com/perfsym/perfsym/symbolize/internal/store"
@@ -53,14 +51,4 @@ func (d *describedKernels) open(ctx context.Context, text *maps.Map) *kernel.Ker
 	}
 	d.byText[text] = k
 	return k
-}
-
-func init() {
-	bridge.Object = func(ctx context.Context, sym bridge.Symbolizer, m *maps.Map) (*object.File, error) {
-		s := sym.(*Symbolizer)
-		if err := s.usable(ctx); err != nil {
-			return nil, err
-		}
-		return native{files: s.bareFiles()}.object(ctx, -1, m), s.usable(ctx)
-	}
 }

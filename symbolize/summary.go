@@ -39,9 +39,11 @@ func (r *Reader) Summary() Summary {
 			s.Gaps = append(s.Gaps, g)
 		}
 	}
-	slices.SortStableFunc(s.Gaps, func(a, b Gap) int { return cmp.Compare(b.Frames, a.Frames) })
+	slices.SortStableFunc(s.Gaps, largestFirst)
 	return s
 }
+
+func largestFirst(a, b Gap) int { return cmp.Compare(b.Frames, a.Frames) }
 
 // Past maxGaps, one gap for each reason stands for all further paths.
 const (

@@ -10,11 +10,6 @@ import (
 	"github.com/perfsym/perfsym/perfdata"
 )
 
-func init() {
-	batch.FromSamples = func(src batch.Described) batch.Source { return toRows(src.(Source)) }
-	batch.ToSamples = func(rows batch.Source) batch.Described { return &rowSource{rows: rows} }
-}
-
 // toRows returns the samples of src in batches.
 //
 // It takes the short way only for the very types that have batches inside. A

@@ -70,7 +70,7 @@ func (r *Reader) windows(length time.Duration, yield func(*Window, error) bool) 
 	for p.err == nil || p.err == io.EOF {
 		w := &Window{r: r, before: r.Summary()}
 		p.cutting.Open()
-		p.shed()
+		p.renewFrames()
 		p.state.Forget()
 		r.resume()
 		more := yield(w, nil)
@@ -94,9 +94,9 @@ type cutting struct {
 	need  int       // the size of the frame table after one window; 0 until that is known
 }
 
-// shed starts a new frame table between two windows, if the old one has grown
+// renewFrames starts a new frame table between two windows, if the old one has grown
 // to twice what a window needs. It is then mostly of code and threads that are gone.
-func (p *pipeline) shed() {
+func (p *pipeline) renewFrames() {
 	t, c := &p.table, &p.cutting
 	if t.Builder == nil || len(p.latest.shares) > 0 {
 		return
@@ -200,7 +200,7 @@ func (w *Window) Summary() Summary {
 		s.Gaps[i].Frames -= before[gapKey{path: g.Path, reason: miss.Reason(g.Reason)}]
 	}
 	s.Gaps = slices.DeleteFunc(s.Gaps, func(g Gap) bool { return g.Frames <= 0 })
-	slices.SortStableFunc(s.Gaps, func(a, b Gap) int { return cmp.Compare(b.Frames, a.Frames) })
+	slices.SortStableFunc(s.Gaps, largestFirst)
 	return s
 }
 

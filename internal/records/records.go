@@ -26,6 +26,11 @@ func Size(rec perfdata.Record) int {
 	return fixed
 }
 
+// IsGuest reports whether a mode is one of a virtual machine.
+func IsGuest(m perfdata.Mode) bool {
+	return m == perfdata.ModeGuestKernel || m == perfdata.ModeGuestUser
+}
+
 // Parts returns the paths of the data.N files from which r reads records. Only
 // a header with the feature DIR_FORMAT has any. The caller must not change them.
 func Parts(r *perfdata.Reader) []string { return perfhook.Parts(r) }
