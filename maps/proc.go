@@ -1,10 +1,10 @@
 package maps
 
 import (
-	"errors"
 	"fmt"
 	"io"
 
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/internal/procmaps"
 )
 
@@ -15,8 +15,8 @@ import (
 // uses the maps; those of one file share their DSO. Memory without a name is
 // called "//anon", as in a recording.
 func Parse(r io.Reader) ([]*Map, error) {
-	if r == nil {
-		return nil, errors.New("maps: the reader is nil")
+	if err := nilarg.Check("maps.Parse", r); err != nil {
+		return nil, err
 	}
 	lines, err := procmaps.Parse(r)
 	if err != nil {

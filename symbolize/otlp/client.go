@@ -19,6 +19,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/symbolize"
 )
 
@@ -114,8 +115,8 @@ func NewClient(endpoint string, o *ClientOptions) (*Client, error) {
 // It stops at the first one that it has to drop. It is for a recording that can
 // wait, such as a file.
 func (c *Client) Send(ctx context.Context, src symbolize.Source, o *Options) error {
-	if ctx == nil {
-		return errors.New("otlp: the context is nil")
+	if err := nilarg.Check("otlp.Client.Send", ctx, src); err != nil {
+		return err
 	}
 	return c.export(src, o, func(r request) error { return c.deliver(ctx, r) })
 }
@@ -125,6 +126,9 @@ func (c *Client) Send(ctx context.Context, src symbolize.Source, o *Options) err
 // the queue is full, the oldest requests are dropped. That is no error; see
 // [Client.Stats].
 func (c *Client) Enqueue(src symbolize.Source, o *Options) error {
+	if err := nilarg.Check("otlp.Client.Enqueue", src); err != nil {
+		return err
+	}
 	return c.export(src, o, c.push)
 }
 
@@ -192,8 +196,8 @@ func (c *Client) Close(ctx context.Context) error {
 	if c.stopped == nil {
 		return nil
 	}
-	if ctx == nil {
-		return errors.New("otlp: the context is nil")
+	if err := nilarg.Check("otlp.Client.Close", ctx); err != nil {
+		return err
 	}
 	c.mu.Lock()
 	c.closed = true

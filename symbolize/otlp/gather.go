@@ -2,7 +2,6 @@ package otlp
 
 import (
 	"cmp"
-	"errors"
 	"time"
 
 	"github.com/perfsym/perfsym/internal/batch"
@@ -34,9 +33,6 @@ type gatherer struct {
 
 // gather reads all of src, and calls emit with at least one message.
 func gather(src symbolize.Source, o *Options, l limits, emit func(*message) error) error {
-	if src == nil {
-		return errors.New("otlp: the Source is nil")
-	}
 	o = cmp.Or(o, new(Options))
 	g := &gatherer{src: relay.Batches(src), opts: o, limits: l, emit: emit, open: newMessage(o)}
 	if err := (relay.Hooks{Labels: o.Labels, Values: o.Values}).Run(g.src, sampleKeys, g.add); err != nil {

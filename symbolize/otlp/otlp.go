@@ -21,13 +21,13 @@
 package otlp
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/symbolize"
 )
 
@@ -50,8 +50,8 @@ type Options struct {
 // Write reads src to its end, and writes one ProfilesData message as a plain
 // protocol buffer. It writes nothing if src fails.
 func Write(w io.Writer, src symbolize.Source, o *Options) error {
-	if w == nil {
-		return errors.New("otlp: the writer is nil")
+	if err := nilarg.Check("otlp.Write", w, src); err != nil {
+		return err
 	}
 	return gather(src, o, limits{math.MaxInt, math.MaxInt}, func(m *message) error {
 		encoded, err := proto.Marshal(m.data)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/perfsym/perfsym/internal/elf/object"
+	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/internal/bridge"
@@ -73,8 +74,8 @@ const (
 // New returns an Unwinder that finds files as [symbolize.Symbolizer.Mapped] does.
 // The architecture is named as by GOARCH or uname; empty means this machine's.
 func New(sym *symbolize.Symbolizer, arch string) (*Unwinder, error) {
-	if sym == nil {
-		return nil, errors.New("unwind: the Symbolizer is nil")
+	if err := nilarg.Check("unwind.New", sym); err != nil {
+		return nil, err
 	}
 	u := &Unwinder{sym: sym}
 	switch arch = cmp.Or(arch, runtime.GOARCH); arch {
@@ -93,7 +94,7 @@ func New(sym *symbolize.Symbolizer, arch string) (*Unwinder, error) {
 func (u *Unwinder) Unwind(ctx context.Context, space *maps.Space, regs Regs, stack []byte) (Stack, error) {
 	switch {
 	case u.sym == nil:
-		return Stack{}, errors.New("unwind: the Unwinder was not made by New")
+		return Stack{}, nilarg.Unmade("unwind.Unwinder")
 	case ctx == nil || space == nil:
 		return Stack{}, errors.New("unwind: the context or the address space is nil")
 	case u.walker == nil || len(u.files) >= maxFiles:
