@@ -103,7 +103,8 @@ func (f *noteFile) readHeader() (segments, sections table, err error) {
 	if err != nil && err != io.EOF {
 		return segments, sections, fmt.Errorf("buildid: %w", err)
 	}
-	if f.head = b[:n]; string(b[:4]) != elf.ELFMAG {
+	f.head = b[:n]
+	if string(b[:4]) != elf.ELFMAG {
 		return segments, sections, errNotELF
 	}
 	class, data := elf.Class(b[elf.EI_CLASS]), elf.Data(b[elf.EI_DATA])
@@ -114,7 +115,8 @@ func (f *noteFile) readHeader() (segments, sections table, err error) {
 	if class != elf.ELFCLASS32 && class != elf.ELFCLASS64 || data != elf.ELFDATA2LSB && data != elf.ELFDATA2MSB {
 		return segments, sections, fmt.Errorf("buildid: ELF header has unknown class %d or byte order %d", class, data)
 	}
-	if f.word, f.order = w, binary.ByteOrder(binary.LittleEndian); data == elf.ELFDATA2MSB {
+	f.word, f.order = w, binary.LittleEndian
+	if data == elf.ELFDATA2MSB {
 		f.order = binary.BigEndian
 	}
 	half := func(off uint64) uint64 { return uint64(f.order.Uint16(b[off+3*w:])) }

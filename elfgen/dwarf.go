@@ -130,7 +130,8 @@ func (b *builder) addSequence(fn *Func) {
 	p := t.program
 	row, file := Line{Line: 1}, uint64(1)
 	for i, l := range lines {
-		if l.Addr = max(l.Addr, fn.Addr); l.Addr >= fn.end() {
+		l.Addr = max(l.Addr, fn.Addr)
+		if l.Addr >= fn.end() {
 			break
 		}
 		if i+1 < len(lines) && lines[i+1].Addr <= l.Addr {

@@ -49,7 +49,8 @@ func (b *builder) buildFrames() {
 		}
 		frames = frames[:start+used]
 	}
-	if b.sections[secFrame].data = frames; len(frames) == 0 {
+	b.sections[secFrame].data = frames
+	if len(frames) == 0 {
 		return
 	}
 	frames = b.uint(frames, 4, 0) // the terminator
@@ -112,7 +113,8 @@ func (b *builder) relocate(fn *Func, data []byte, at uint64) (used int, ok bool)
 		if first && (off&mask >= size || span <= size && off&mask+span > size) {
 			shift = -off
 		}
-		if first, off = false, (off+shift)&mask; off >= size {
+		first, off = false, (off+shift)&mask
+		if off >= size {
 			return 0, false
 		}
 
@@ -161,7 +163,8 @@ func (b *builder) rewriteCIE(body []byte) (c cie, ok bool) {
 			p = p[width:]
 		case letter == 'R' && width != 0 && p[0]&^peFormat <= pePCRel:
 			c = cie{width: width, relative: p[0]&pePCRel != 0, settable: true}
-			if p[0] = pePCRel | peSData4; width == 8 {
+			p[0] = pePCRel | peSData4
+			if width == 8 {
 				p[0] = pePCRel | peSData8
 			}
 		default:

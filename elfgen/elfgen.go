@@ -170,7 +170,8 @@ func (b *builder) init(f *File) error {
 		if fn.Addr < end {
 			return fmt.Errorf("function %.64q at %#x overlaps %.64q", fn.Name, fn.Addr, b.funcs[i-1].Name)
 		}
-		if end = fn.end(); end < fn.Addr || end-start > maxSpan {
+		end = fn.end()
+		if end < fn.Addr || end-start > maxSpan {
 			return fmt.Errorf("function %.64q at %#x ends more than 1 GiB after the first, at %#x, or past the last address",
 				fn.Name, fn.Addr, start)
 		}

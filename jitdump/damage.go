@@ -116,7 +116,8 @@ func (r *Reader) torn(size int) bool {
 				if i < 0 {
 					return false
 				}
-				if pos += i; r.sure(b[pos:]) {
+				pos += i
+				if r.sure(b[pos:]) {
 					return true
 				}
 			}

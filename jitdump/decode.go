@@ -113,7 +113,8 @@ func (d *decoder) decode(b []byte, off int64) (rec Record, tidy bool) {
 	case TypeLines:
 		l := &d.lines
 		l.RecordHeader, l.Addr = h, d.u64(b[16:])
-		if l.Err = d.decodeEntries(b, off); l.Err != nil {
+		l.Err = d.decodeEntries(b, off)
+		if l.Err != nil {
 			l.Entries = l.Entries[:0]
 		}
 		return l, l.Err == nil
@@ -165,7 +166,8 @@ func (d *decoder) decodeEntries(b []byte, off int64) error {
 		rest := b[min(pos+entrySize, len(b)):]
 		n := len(d.file)
 		if len(rest) <= n || rest[n] != 0 || string(rest[:n]) != d.file {
-			if n = bytes.IndexByte(rest, 0); n < 0 {
+			n = bytes.IndexByte(rest, 0)
+			if n < 0 {
 				return errorf(off+int64(pos), "line entry runs past the end of its record")
 			}
 			if (i == 0 || string(rest[:n]) != sameFile) && !d.setFile(rest[:n]) {
@@ -192,7 +194,8 @@ func near(a, b uint64) bool { return max(a, b)-min(a, b) < maxRecord }
 func (d *decoder) setFile(name []byte) bool {
 	s, ok := d.files[string(name)]
 	if !ok {
-		if s = string(name); isJunk(s) {
+		s = string(name)
+		if isJunk(s) {
 			return false
 		}
 		if d.files == nil || len(d.files) >= maxFiles {

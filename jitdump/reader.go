@@ -58,7 +58,8 @@ func (r *Reader) readHeader() error {
 		if v := o.u32(b[4:]); v != 1 && v != 2 {
 			return errorf(4, "version %d is not supported", v)
 		}
-		if size = max(size, o.u32(b[8:])); size > maxHeader {
+		size = max(size, o.u32(b[8:]))
+		if size > maxHeader {
 			return errorf(8, "header size %d is above the limit of %d", size, maxHeader)
 		}
 		b = r.in.peek(int(size))
@@ -98,7 +99,8 @@ func (r *Reader) Next() (Record, error) {
 		return nil, r.err
 	}
 	var rec Record
-	if rec, r.err = r.next(); r.err != nil {
+	rec, r.err = r.next()
+	if r.err != nil {
 		return nil, r.err
 	}
 	return rec, nil
@@ -157,7 +159,8 @@ func (r *Reader) next() (Record, error) {
 	if size == 0 || r.torn(size) {
 		return r.skip()
 	}
-	if b = r.in.peek(size + headSize); len(b) < size {
+	b = r.in.peek(size + headSize)
+	if len(b) < size {
 		return nil, r.ended(errCut(r.in.off, len(b)))
 	}
 	rec, tidy := r.dec.decode(b[:size], r.in.off)

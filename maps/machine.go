@@ -101,7 +101,8 @@ func (m *Machine) forget(t *task) {
 	}
 	delete(m.tasks, t.TID)
 	t.stop()
-	if t.process.tasks--; t.process.tasks == 0 && m.processes[t.PID] == t.process {
+	t.process.tasks--
+	if t.process.tasks == 0 && m.processes[t.PID] == t.process {
 		delete(m.processes, t.PID)
 	}
 }
@@ -152,7 +153,8 @@ func (m *Machine) Exit(pid, tid int) (last bool) {
 		return false
 	}
 	t.stop()
-	if m.exited = append(m.exited, t); len(m.exited) > lingering {
+	m.exited = append(m.exited, t)
+	if len(m.exited) > lingering {
 		m.forget(m.exited[0])
 		m.exited[0] = nil
 		m.exited = m.exited[1:]

@@ -107,7 +107,8 @@ func decodeEventDesc(c *cursor) (names []string, byID map[uint64]string) {
 		if c.short {
 			break
 		}
-		if names = append(names, name); ids != nil {
+		names = append(names, name)
+		if ids != nil {
 			byID[c.get64(ids)] = name
 		}
 	}

@@ -89,7 +89,8 @@ func isPprof(b []byte) bool {
 		if field == 0 || field > 15 || wire != 0 && wire != 2 || n <= 0 {
 			return false
 		}
-		if b = b[1+n:]; wire == 2 {
+		b = b[1+n:]
+		if wire == 2 {
 			b = b[min(v, uint64(len(b))):]
 		}
 	}

@@ -150,7 +150,8 @@ func newEventTable(o order, events []*Event) (*eventTable, error) {
 }
 
 func (t *eventTable) add(ev *Event) error {
-	if t.ids += len(ev.IDs); len(t.layouts) == maxEvents || t.ids > maxIDs {
+	t.ids += len(ev.IDs)
+	if len(t.layouts) == maxEvents || t.ids > maxIDs {
 		return fmt.Errorf("more than %d events or %d event IDs", maxEvents, maxIDs)
 	}
 	l := newLayout(ev)
@@ -230,7 +231,8 @@ func (t *eventTable) time(typ Type, rec []byte) uint64 {
 	}
 	l := t.layouts[0]
 	if t.mixed {
-		if l = t.find(typ, rec); l == nil {
+		l = t.find(typ, rec)
+		if l == nil {
 			return 0
 		}
 	}

@@ -171,7 +171,8 @@ type Switch struct {
 func (r *Switch) decode(c *cursor, _ *decoder) {
 	r.Out, r.Preempt = r.takeMisc(misc13), r.takeMisc(misc14)
 	r.OtherPID, r.OtherTID = -1, -1
-	if r.CPUWide = r.Type == TypeSwitchCPUWide; r.CPUWide {
+	r.CPUWide = r.Type == TypeSwitchCPUWide
+	if r.CPUWide {
 		r.OtherPID, r.OtherTID = c.id(), c.id()
 	}
 }

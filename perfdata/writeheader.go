@@ -97,7 +97,8 @@ func (w *Writer) finishFile() error {
 	if h.attrs.size/h.attrSize != uint64(len(w.info.Events)) {
 		w.writeAttrs() // a copied stream added events
 	}
-	if w.drain(); w.err != nil {
+	w.drain()
+	if w.err != nil {
 		return w.err
 	}
 
@@ -106,7 +107,8 @@ func (w *Writer) finishFile() error {
 		return err
 	}
 	h.encode(e)
-	if w.drain(); w.err != nil {
+	w.drain()
+	if w.err != nil {
 		return w.err
 	}
 	_, err = f.seeker.Seek(end, io.SeekStart)

@@ -172,7 +172,8 @@ func (w *Writer) Write(rec Record) error {
 	first := w.events.layouts[0]
 	l := first
 	if h.Event != nil {
-		if l = w.layouts[h.Event]; l == nil {
+		l = w.layouts[h.Event]
+		if l == nil {
 			return fmt.Errorf("perfdata: cannot write %T: its event %q is not one of the writer's", rec, h.Event.name())
 		}
 	}
@@ -258,7 +259,8 @@ func (w *Writer) WriteRaw(b []byte) error {
 func (w *Writer) AddBuildID(id BuildID) error {
 	e := &w.record
 	e.b, e.problem = e.b[:0], ""
-	if id.encode(e, TypeHeaderBuildID); e.problem != "" {
+	id.encode(e, TypeHeaderBuildID)
+	if e.problem != "" {
 		return fmt.Errorf("perfdata: cannot write the build ID of %q: %s", id.Path, e.problem)
 	}
 	if w.file == nil {
@@ -282,7 +284,8 @@ func (w *Writer) offset() uint64 { return uint64(w.flushed) + uint64(len(w.out.b
 func (w *Writer) drain() {
 	if !w.failed() && len(w.out.b) > 0 {
 		var n int
-		if n, w.err = w.dst.Write(w.out.b); w.err == nil && n < len(w.out.b) {
+		n, w.err = w.dst.Write(w.out.b)
+		if w.err == nil && n < len(w.out.b) {
 			w.err = io.ErrShortWrite
 		}
 		w.flushed += int64(n)

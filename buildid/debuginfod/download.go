@@ -62,7 +62,8 @@ func (d *download) run(ctx context.Context) error {
 		winner := d.race(ctx, round)
 		if winner != nil {
 			winner.err = d.receive(winner)
-			if winner.end(); winner.err == nil {
+			winner.end()
+			if winner.err == nil {
 				return nil
 			}
 		}
@@ -231,7 +232,8 @@ func (d *download) copy(w io.Writer, a *attempt, p *Progress) error {
 	fed, reported := int64(0), time.Now()
 	for {
 		n, err := body.Read(buf)
-		if p.Bytes += int64(n); d.MaxSize > 0 && p.Bytes > d.MaxSize {
+		p.Bytes += int64(n)
+		if d.MaxSize > 0 && p.Bytes > d.MaxSize {
 			return d.errTooLarge()
 		}
 		if p.TotalBytes > 0 && (p.Bytes > p.TotalBytes || err == io.EOF && p.Bytes < p.TotalBytes) {

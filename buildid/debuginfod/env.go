@@ -38,7 +38,8 @@ func FromEnv() (*Client, error) {
 		n, _ := strconv.ParseInt(leadingNumber.FindString(s), 10, 64) // 0 for none, and the nearest for one too large
 		return max(0, min(n, limit))
 	}
-	if c.Timeout = time.Duration(number("DEBUGINFOD_TIMEOUT", 90, math.MaxInt32)) * time.Second; c.Timeout == 0 {
+	c.Timeout = time.Duration(number("DEBUGINFOD_TIMEOUT", 90, math.MaxInt32)) * time.Second
+	if c.Timeout == 0 {
 		c.Timeout = -1
 	}
 	c.MaxTime = time.Duration(number("DEBUGINFOD_MAXTIME", 0, math.MaxInt32)) * time.Second

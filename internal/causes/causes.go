@@ -61,7 +61,8 @@ func (c *Counter[W]) Add(w W, text string) bool {
 		t.shown++
 		return true
 	}
-	if t.hidden++; t.hidden == 1 {
+	t.hidden++
+	if t.hidden == 1 {
 		t.example, c.over = w, append(c.over, t)
 	}
 	return false

@@ -35,7 +35,8 @@ func Name(e *perfdata.Event) string {
 	if !ok || !isCore || name == "" || strings.Contains(name, "=") || isRawCode(name) {
 		return e.Name
 	}
-	if modifiers = strings.TrimPrefix(modifiers, ":"); modifiers != "" {
+	modifiers = strings.TrimPrefix(modifiers, ":")
+	if modifiers != "" {
 		return terms + ":" + modifiers
 	}
 	return terms

@@ -268,7 +268,8 @@ func (t *Tree[V]) insert(n *node[V], i int, first uint64, e entry[V]) (right *no
 		right = t.newNode(n.leaf)
 		copy(right.firsts[:], n.firsts[keep:])
 		right.n = copy(right.entries[:], n.entries[keep:])
-		if n.truncate(keep); i >= keep {
+		n.truncate(keep)
+		if i >= keep {
 			n, i = right, i-keep
 		}
 	}
@@ -295,7 +296,8 @@ func (t *Tree[V]) removeBelow(n *node[V], first uint64) {
 	i := n.search(first)
 	if !n.leaf {
 		child := t.own(n.entries[i].child)
-		if t.removeBelow(child, first); child.n > 0 {
+		t.removeBelow(child, first)
+		if child.n > 0 {
 			n.firsts[i], n.entries[i].child = child.firsts[0], child
 			return
 		}

@@ -101,10 +101,12 @@ func (d Dir) Path(name string) (string, error) {
 			done = next
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", pathError(name, errLinks)
 		}
-		if link = filepath.ToSlash(link); path.IsAbs(link) {
+		link = filepath.ToSlash(link)
+		if path.IsAbs(link) {
 			done = "/"
 		}
 		todo = link + "/" + todo

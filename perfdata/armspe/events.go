@@ -62,7 +62,8 @@ func (e Events) String() string {
 func ParseEvents(list string) (Events, error) {
 	var e Events
 	for name := range strings.SplitSeq(strings.ToLower(list), ",") {
-		switch name = strings.TrimSpace(name); name {
+		name = strings.TrimSpace(name)
+		switch name {
 		case "none":
 		case "cache-miss":
 			e |= L1DMiss | LLCMiss

@@ -64,7 +64,8 @@ func (r *recorder) newChildren(ancestors []int) []int {
 	}
 	return slices.DeleteFunc(pids, func(pid int) bool {
 		for range len(parents) {
-			if pid = parents[pid]; slices.Contains(ancestors, pid) {
+			pid = parents[pid]
+			if slices.Contains(ancestors, pid) {
 				return false
 			}
 		}

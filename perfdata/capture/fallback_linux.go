@@ -116,13 +116,15 @@ func (try probe) best(e event) (variant, error) {
 
 	for i := range extraFeatures {
 		more := v
-		if more.extras |= 1 << i; more.extras != v.extras && try.eitherWay(&more) == nil {
+		more.extras |= 1 << i
+		if more.extras != v.extras && try.eitherWay(&more) == nil {
 			v = more
 		}
 	}
 	for precise := e.precise; precise > v.precise; precise-- {
 		more := v
-		if more.precise = precise; try.eitherWay(&more) == nil {
+		more.precise = precise
+		if try.eitherWay(&more) == nil {
 			v = more
 		}
 	}

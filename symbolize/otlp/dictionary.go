@@ -154,7 +154,8 @@ func (d *dictionary) location(b *batch.Batch, id batch.FrameID) (at location) {
 	}
 
 	d.key, _ = proto.MarshalOptions{}.MarshalAppend(d.key[:0], entry) // numbers cannot fail
-	if at.index = d.locations[string(d.key)]; at.index == 0 {
+	at.index = d.locations[string(d.key)]
+	if at.index == 0 {
 		at.index = push(d, &d.tables.LocationTable, entry)
 		d.locations[string(d.key)] = at.index
 	}

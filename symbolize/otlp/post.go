@@ -115,7 +115,8 @@ func (r *receiver) try(ctx context.Context, body []byte, limit time.Duration) ou
 		reply = statusMessage(reply)
 	}
 	o := outcome{err: fmt.Errorf("%d %s", resp.StatusCode, http.StatusText(resp.StatusCode))}
-	if reply = bytes.TrimSpace(reply); len(reply) > 0 {
+	reply = bytes.TrimSpace(reply)
+	if len(reply) > 0 {
 		o.err = fmt.Errorf("%w: %.200q", o.err, reply)
 	}
 	switch resp.StatusCode {

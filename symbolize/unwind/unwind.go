@@ -78,7 +78,8 @@ func New(sym *symbolize.Symbolizer, arch string) (*Unwinder, error) {
 		return nil, err
 	}
 	u := &Unwinder{sym: sym}
-	switch arch = cmp.Or(arch, runtime.GOARCH); arch {
+	arch = cmp.Or(arch, runtime.GOARCH)
+	switch arch {
 	case "amd64", "x86_64":
 		u.arch = unwind.AMD64
 	case "arm64", "aarch64":

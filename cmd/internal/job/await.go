@@ -31,7 +31,8 @@ func (j *Job) Await(ctx context.Context, more ...string) (_ context.Context, don
 	work, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
 		for _, s := range pipes {
-			if <-s.settled; s.outlasted {
+			<-s.settled
+			if s.outlasted {
 				return
 			}
 		}

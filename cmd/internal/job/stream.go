@@ -86,7 +86,8 @@ func AwaitStream(ctx context.Context, input string, stdin io.Reader, c *console.
 		select {
 		case <-s.ended: // the interrupt came later, so it was meant for us
 		default:
-			if s.outlasted = s.outlast(c, Name(input), &begun); s.outlasted {
+			s.outlasted = s.outlast(c, Name(input), &begun)
+			if s.outlasted {
 				return
 			}
 		}

@@ -50,7 +50,8 @@ type printer struct {
 
 // line writes one line, which may hold names from the recording.
 func (p *printer) line(style console.Style, text string) {
-	if text = escape.String(text); style != "" {
+	text = escape.String(text)
+	if style != "" {
 		text = p.Screen.Paint(style, text)
 	}
 	fmt.Fprintln(p.w, text) // Flush reports any error

@@ -134,7 +134,8 @@ func (c *cursor) fields(message []byte) iter.Seq[field] {
 			default:
 				m.short = true
 			}
-			if c.short = m.short; !c.short && !yield(f) {
+			c.short = m.short
+			if !c.short && !yield(f) {
 				return
 			}
 		}

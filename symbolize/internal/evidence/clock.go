@@ -65,8 +65,8 @@ func (r *Recording) Wall(t uint64) Window {
 		return around(time.Unix(0, int64(c.Wall)).Add(since), time.Millisecond+drift(since))
 	}
 	// Even a copy was written after the last sample.
-	var w Window
-	if w.Latest = r.File.Modified; !w.Latest.IsZero() && t < info.LastSample {
+	w := Window{Latest: r.File.Modified}
+	if !w.Latest.IsZero() && t < info.LastSample {
 		rest := time.Duration(info.LastSample - t)
 		w.Latest = w.Latest.Add(tick + drift(rest) - rest)
 	}
@@ -79,7 +79,8 @@ func (r *Recording) Wall(t uint64) Window {
 	if w.Latest.IsZero() || boot.Latest.Before(w.Latest) {
 		w.Latest = boot.Latest
 	}
-	if w.likely = boot.likely; r.wasWrittenDuring(boot) {
+	w.likely = boot.likely
+	if r.wasWrittenDuring(boot) {
 		w.Earliest = boot.Earliest
 	}
 	return w

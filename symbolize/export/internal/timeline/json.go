@@ -49,7 +49,8 @@ func (e *encoder) positive(v uint32) {
 // millis writes nanoseconds as milliseconds, exactly.
 func (e *encoder) millis(ns uint64) {
 	e.uint(ns / 1e6)
-	if ns %= 1e6; ns == 0 {
+	ns %= 1e6
+	if ns == 0 {
 		return
 	}
 	point := len(e.B)
