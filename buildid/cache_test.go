@@ -132,7 +132,7 @@ func TestCacheIsSharedWithPerf(t *testing.T) {
 
 	theirs := filepath.Join(t.TempDir(), "theirs.so")
 	data := elfFile(t, elfgen.File{BuildID: someID[:16]})
-	writeFile(t, theirs, data)
+	testenv.WriteFile(t, theirs, data)
 	testenv.Run(t, "", perf, "--buildid-dir", dir, "buildid-cache", "--add", theirs)
 	for _, id := range []buildid.ID{someID[:16], pad(someID[:16])} {
 		if !bytes.Equal(find(t, cache, buildid.Request{ID: id}), data) {
@@ -143,7 +143,7 @@ func TestCacheIsSharedWithPerf(t *testing.T) {
 	// perf lists only files that are still at their paths.
 	ours := filepath.Join(t.TempDir(), "ours.so")
 	data = elfFile(t, elfgen.File{BuildID: someID})
-	writeFile(t, ours, data)
+	testenv.WriteFile(t, ours, data)
 	add(t, cache, buildid.Request{ID: someID, Path: ours}, data)
 	if list := testenv.Run(t, "", perf, "--buildid-dir", dir, "buildid-cache", "--list"); !strings.Contains(list, someID.String()+" "+ours) {
 		t.Errorf("perf does not list our file:\n%s", list)
@@ -171,7 +171,7 @@ func TestWrongIDIsRefused(t *testing.T) {
 	if err := cache.Add(q, bytes.NewReader(other)); err == nil || tree(t, dir) != nil {
 		t.Errorf("Add: %v, leaving %q", err, tree(t, dir))
 	}
-	writeFile(t, filepath.Join(dir, "a", someID.String(), "elf"), other)
+	testenv.WriteFile(t, filepath.Join(dir, "a", someID.String(), "elf"), other)
 	if _, err := cache.Find(t.Context(), q); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), `"1234"`) {
 		t.Errorf("Find: %v; want a miss that names the other ID", err)
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -40,22 +39,6 @@ func note(o binary.AppendByteOrder, name string, typ uint32, desc string) []byte
 	return b
 }
 
-func readFile(t *testing.T, name string) []byte {
-	t.Helper()
-	data, err := os.ReadFile(name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
-
-func writeFile(t *testing.T, name string, data []byte) {
-	t.Helper()
-	if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o777), os.WriteFile(name, data, 0o666)); err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A counter counts reads.
 type counter struct {
 	io.ReaderAt
@@ -71,13 +54,13 @@ func TestReadAgreesWithReadelf(t *testing.T) {
 	testenv.LinuxAMD64(t)
 	gcc, readelf, objcopy := testenv.Tool(t, "gcc"), testenv.Tool(t, "readelf"), testenv.Tool(t, "objcopy")
 	dir := t.TempDir()
-	writeFile(t, filepath.Join(dir, "a.c"), []byte("void _start(void) {}"))
+	testenv.WriteFile(t, filepath.Join(dir, "a.c"), []byte("void _start(void) {}"))
 	check := func(what, name string, maxReads int) {
 		var want string
 		if m := regexp.MustCompile(`Build ID: (\w+)`).FindStringSubmatch(testenv.Run(t, dir, readelf, "-n", name)); m != nil {
 			want = m[1]
 		}
-		r := &counter{ReaderAt: bytes.NewReader(readFile(t, filepath.Join(dir, name)))}
+		r := &counter{ReaderAt: bytes.NewReader(testenv.ReadFile(t, filepath.Join(dir, name)))}
 		id, err := buildid.Read(r)
 		if id.String() != want || err != nil || r.reads > maxReads || (want == "") != strings.Contains(what, "none") {
 			t.Errorf("%s: Read = %v, %v in %d reads; want %q in %d", what, id, err, r.reads, want, maxReads)
@@ -101,7 +84,7 @@ func TestReadAgreesWithReadelf(t *testing.T) {
 func TestReadGoNote(t *testing.T) {
 	goTool := testenv.Tool(t, "go")
 	dir := t.TempDir()
-	writeFile(t, filepath.Join(dir, "a.go"), []byte("package main; func main() {}"))
+	testenv.WriteFile(t, filepath.Join(dir, "a.go"), []byte("package main; func main() {}"))
 	t.Setenv("GOOS", "linux")
 	testenv.Run(t, dir, goTool, "build", "-o", "both", "-ldflags=-B=0x0102030405060708", "a.go")
 	testenv.Run(t, dir, goTool, "build", "-o", "only", "-ldflags=-B=none", "a.go")
@@ -109,7 +92,7 @@ func TestReadGoNote(t *testing.T) {
 		"both": "\x01\x02\x03\x04\x05\x06\x07\x08",
 		"only": strings.TrimSpace(testenv.Run(t, dir, goTool, "tool", "buildid", "only")),
 	} {
-		if id, err := buildid.Read(bytes.NewReader(readFile(t, filepath.Join(dir, name)))); string(id) != want {
+		if id, err := buildid.Read(bytes.NewReader(testenv.ReadFile(t, filepath.Join(dir, name)))); string(id) != want {
 			t.Errorf("%s: Read = %q, %v; want %q", name, string(id), err, want)
 		}
 	}

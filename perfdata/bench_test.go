@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -13,7 +14,7 @@ import (
 func manySamples(t testing.TB, o *perfdata.WriterOptions, n, cpus int) []byte {
 	var f memFile
 	w, err := perfdata.NewWriter(&f, nil, o)
-	check(t, err)
+	testenv.Check(t, err)
 	g, s := newGenerator(1), sample(0, 0)
 	chain := g.words(24)
 	const round = 4096
@@ -21,12 +22,12 @@ func manySamples(t testing.TB, o *perfdata.WriterOptions, n, cpus int) []byte {
 		perRing := round / cpus
 		s.Time = uint64(1 + i/round*round + i%perRing*cpus + i%round/perRing)
 		s.Callchain = chain[g.IntN(len(chain)):]
-		check(t, w.Write(s))
+		testenv.Check(t, w.Write(s))
 		if i%round == round-1 {
-			check(t, w.Write(new(perfdata.FinishedRound)))
+			testenv.Check(t, w.Write(new(perfdata.FinishedRound)))
 		}
 	}
-	check(t, w.Close())
+	testenv.Check(t, w.Close())
 	return f.b
 }
 
@@ -35,7 +36,7 @@ func TestSamplesDoNotAllocate(t *testing.T) {
 	for _, form := range []string{"file", "zstd-pipe"} {
 		r := open(t, bytes.NewReader(manySamples(t, forms[form], n, 4)), nil)
 		w, err := perfdata.NewWriter(io.Discard, r.Info(), nil)
-		check(t, err)
+		testenv.Check(t, err)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		for rec, err := range r.All() {
@@ -64,7 +65,7 @@ func BenchmarkRead(b *testing.B) {
 		buf := make([]byte, 256<<10)
 		for b.Loop() {
 			_, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, unseekable(plain), buf)
-			check(b, err)
+			testenv.Check(b, err)
 		}
 	})
 	for _, bb := range []struct {
@@ -83,7 +84,7 @@ func BenchmarkRead(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				r, err := perfdata.NewReader(bytes.NewReader(bb.data), bb.o)
-				check(b, err)
+				testenv.Check(b, err)
 				for _, err := range r.All() {
 					if err != nil {
 						b.Fatal(err)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -25,7 +26,7 @@ func TestFileCutAnywhere(t *testing.T) {
 			wantDamage(t, err, true, "")
 			continue
 		}
-		check(t, err)
+		testenv.Check(t, err)
 		recs, err := drain(r)
 		wantDamage(t, err, true, "")
 		whole := min(4, (n-start)/sampleSize)
@@ -39,11 +40,11 @@ func TestKilledRecorder(t *testing.T) {
 	for _, form := range []string{"file", "zstd-file"} {
 		var f memFile
 		w, err := perfdata.NewWriter(&f, nil, forms[form])
-		check(t, err)
+		testenv.Check(t, err)
 		for _, rec := range samples(2, 1) {
-			check(t, w.Write(rec))
+			testenv.Check(t, w.Write(rec))
 		}
-		check(t, w.Flush())
+		testenv.Check(t, w.Flush())
 		f.b[72] = 0xfc // perf sets the feature bits from the start
 		for _, tail := range []string{"", "\x09\x00\x00", strings.Repeat("\x00", 100)} {
 			recs, err := drain(open(t, bytes.NewReader(append(slices.Clone(f.b), tail...)), nil))
@@ -149,7 +150,7 @@ func TestCutTraceKeepsItsStart(t *testing.T) {
 	for _, cut := range []int{0, 13} {
 		recs, err := drain(open(t, unseekable(b[:len(b)-cut]), nil))
 		if cut == 0 {
-			check(t, err)
+			testenv.Check(t, err)
 		} else {
 			wantDamage(t, err, true, "the last record is cut")
 		}
@@ -176,10 +177,10 @@ func TestFileShrinksWhileRead(t *testing.T) {
 	writeLong(t, &f, 1, 1, 8<<10, false)
 	name := tempFile(t, "perf.data", f.b)
 	r, err := perfdata.Open(name, fileOrder)
-	check(t, err)
+	testenv.Check(t, err)
 	defer r.Close()
 	start, end := dataSection(f.b)
-	check(t, os.Truncate(name, int64(start+(end-start)/2))) // beyond what is read ahead
+	testenv.Check(t, os.Truncate(name, int64(start+(end-start)/2))) // beyond what is read ahead
 	recs, err := drain(r)
 	wantDamage(t, err, true, "cut while it was read")
 	equal(t, "records", len(recs), 4<<10)
@@ -207,12 +208,12 @@ func TestCloseLeavesNothing(t *testing.T) {
 		name := tempFile(t, "perf.data", b)
 		goroutines, fds := runtime.NumGoroutine(), descriptors()
 		r, err := perfdata.Open(name, &perfdata.Options{SortBuffer: 1})
-		check(t, err)
+		testenv.Check(t, err)
 		for range 10 {
 			_, err = r.Next()
-			check(t, err)
+			testenv.Check(t, err)
 		}
-		check(t, errors.Join(r.Close(), r.Close()))
+		testenv.Check(t, errors.Join(r.Close(), r.Close()))
 		waitForGoroutines(t, goroutines)
 		equal(t, "open files", descriptors(), fds)
 		if _, err := r.Next(); err == nil || errors.Is(err, io.EOF) {

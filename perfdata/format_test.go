@@ -15,6 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -166,15 +167,15 @@ func TestBuildIDTable(t *testing.T) {
 func TestCompressedSlices(t *testing.T) {
 	var stream bytes.Buffer
 	enc, err := zstd.NewWriter(&stream, zstd.WithWindowSize(1<<16))
-	check(t, err)
+	testenv.Check(t, err)
 	var plain []byte
 	for ip := range uint64(5) {
 		plain = append(plain, rawRecord(le, 9, 0, ip)...)
 	}
 	for block := range slices.Chunk(plain, 19) { // records and their headers straddle blocks
 		_, err := enc.Write(block)
-		check(t, err)
-		check(t, enc.Flush())
+		testenv.Check(t, err)
+		testenv.Check(t, enc.Flush())
 	}
 	for name, wrap := range map[string]func([]byte) []byte{
 		"COMPRESSED":  func(b []byte) []byte { return rawRecord(le, 81, 0, b) },
@@ -216,7 +217,7 @@ func TestStreamSaysMoreLater(t *testing.T) {
 	first := r.Info()
 	equal(t, "name at first", first.Events[0].Name, "old")
 	recs, err := drain(r)
-	check(t, err)
+	testenv.Check(t, err)
 	equal(t, "the first Info afterwards", first, &perfdata.Info{Events: first.Events[:1], ByteOrder: le, Pipe: true})
 
 	// Writing the decoded records again must give the same bytes.

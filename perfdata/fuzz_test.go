@@ -39,7 +39,7 @@ func FuzzReader(f *testing.F) {
 						break
 					}
 					if n++; werr == nil && o.FileOrder {
-						check(t, w.WriteRaw(r.Raw()))
+						testenv.Check(t, w.WriteRaw(r.Raw()))
 						_ = w.Write(perfdata.Clone(rec)) // it may grow too large
 					}
 				}

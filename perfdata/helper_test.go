@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -55,13 +56,6 @@ func (f *memFile) Seek(off int64, whence int) (int64, error) {
 // unseekable returns a reader of b that behaves like a pipe.
 func unseekable(b []byte) io.Reader { return struct{ io.Reader }{bytes.NewReader(b)} }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func equal[T any](t testing.TB, what string, got, want T, opts ...cmp.Option) {
 	t.Helper()
 	if diff := cmp.Diff(want, got, opts...); diff != "" {
@@ -74,18 +68,18 @@ func build(t testing.TB, info *perfdata.Info, o *perfdata.WriterOptions, recs ..
 	t.Helper()
 	var f memFile
 	w, err := perfdata.NewWriter(&f, info, o)
-	check(t, err)
+	testenv.Check(t, err)
 	for _, rec := range recs {
-		check(t, w.Write(rec))
+		testenv.Check(t, w.Write(rec))
 	}
-	check(t, w.Close())
+	testenv.Check(t, w.Close())
 	return f.b
 }
 
 func open(t testing.TB, src io.Reader, o *perfdata.Options) *perfdata.Reader {
 	t.Helper()
 	r, err := perfdata.NewReader(src, o)
-	check(t, err)
+	testenv.Check(t, err)
 	t.Cleanup(func() { r.Close() })
 	return r
 }
@@ -106,7 +100,7 @@ func read(t testing.TB, b []byte) (*perfdata.Info, []record) {
 	t.Helper()
 	r := open(t, bytes.NewReader(b), fileOrder)
 	recs, err := drain(r)
-	check(t, err)
+	testenv.Check(t, err)
 	return r.Info(), recs
 }
 
@@ -160,7 +154,7 @@ func dataSection(file []byte) (start, end int) {
 func tempFile(t testing.TB, name string, b []byte) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	check(t, os.WriteFile(path, b, 0o666))
+	testenv.Check(t, os.WriteFile(path, b, 0o666))
 	return path
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -25,9 +26,9 @@ func wrapper[W io.WriteCloser](newWriter func(io.Writer) (W, error)) func(testin
 	return func(t testing.TB, b []byte) []byte {
 		var buf bytes.Buffer
 		w, err := newWriter(&buf)
-		check(t, err)
+		testenv.Check(t, err)
 		_, err = w.Write(b)
-		check(t, errors.Join(err, w.Close()))
+		testenv.Check(t, errors.Join(err, w.Close()))
 		return buf.Bytes()
 	}
 }
@@ -49,7 +50,7 @@ func TestAnyWayOfHandingOver(t *testing.T) {
 		"embedded": func(b []byte) io.Reader {
 			r := bytes.NewReader(append([]byte{0}, b...))
 			_, err := r.ReadByte()
-			check(t, err)
+			testenv.Check(t, err)
 			return r
 		},
 	}
@@ -64,7 +65,7 @@ func TestAnyWayOfHandingOver(t *testing.T) {
 				t.Run(form+"/"+wrapping+"/"+source, func(t *testing.T) {
 					r := open(t, newSource(b), nil)
 					recs, err := drain(r)
-					check(t, err)
+					testenv.Check(t, err)
 					equal(t, "samples", ips(recs), []uint64{1, 2, 3})
 					equal(t, "arch", r.Info().Arch, "riscv64")
 				})
@@ -72,7 +73,7 @@ func TestAnyWayOfHandingOver(t *testing.T) {
 		}
 	}
 	left, err := os.ReadDir(tmp)
-	check(t, err)
+	testenv.Check(t, err)
 	equal(t, "temporary files left", len(left), 0)
 }
 
@@ -101,8 +102,8 @@ func TestCutWrapperKeepsRecords(t *testing.T) {
 
 func TestForeignInputIsNamed(t *testing.T) {
 	var archive, pprof bytes.Buffer
-	check(t, tar.NewWriter(&archive).WriteHeader(&tar.Header{Name: "perf.data"}))
-	check(t, (&profile.Profile{
+	testenv.Check(t, tar.NewWriter(&archive).WriteHeader(&tar.Header{Name: "perf.data"}))
+	testenv.Check(t, (&profile.Profile{
 		SampleType: []*profile.ValueType{{Type: "samples", Unit: "count"}, {Type: "cpu", Unit: "nanoseconds"}},
 		Sample:     []*profile.Sample{{Value: []int64{1, 2}}},
 	}).Write(&pprof))
@@ -209,15 +210,15 @@ func TestDirectory(t *testing.T) {
 		sample(9, 9), new(perfdata.FinishedRound), new(perfdata.FinishedRound))
 	head[72+3] = 1
 	dir := filepath.Join(t.TempDir(), "réc ord")
-	check(t, os.Mkdir(dir, 0o777))
-	check(t, os.WriteFile(filepath.Join(dir, "data"), head, 0o666))
+	testenv.Check(t, os.Mkdir(dir, 0o777))
+	testenv.Check(t, os.WriteFile(filepath.Join(dir, "data"), head, 0o666))
 
 	_, err := perfdata.Open(dir, nil)
 	wantDamage(t, err, false, "give the whole directory")
 
 	total := len(head)
 	for i := range 10 {
-		check(t, os.WriteFile(filepath.Join(dir, fmt.Sprint("data.", i)), nil, 0o666))
+		testenv.Check(t, os.WriteFile(filepath.Join(dir, fmt.Sprint("data.", i)), nil, 0o666))
 	}
 	for i, part := range map[int][]byte{
 		0:  build(t, nil, forms["zstd-file"], samples(2, 6)...),
@@ -226,11 +227,11 @@ func TestDirectory(t *testing.T) {
 	} {
 		start, end := dataSection(part)
 		total += end - start
-		check(t, os.WriteFile(filepath.Join(dir, fmt.Sprint("data.", i)), part[start:end], 0o666))
+		testenv.Check(t, os.WriteFile(filepath.Join(dir, fmt.Sprint("data.", i)), part[start:end], 0o666))
 	}
 	readDir := func(name string) ([]uint64, error) {
 		r, err := perfdata.Open(name, nil)
-		check(t, err)
+		testenv.Check(t, err)
 		defer r.Close()
 		recs, err := drain(r)
 		equal(t, "stats", r.Stats(), perfdata.Stats{Bytes: int64(total), TotalBytes: int64(total)})
@@ -239,11 +240,11 @@ func TestDirectory(t *testing.T) {
 	want := []uint64{1, 2, 3, 4, 5, 6, 7, 9}
 	for _, name := range []string{dir, filepath.Join(dir, "data")} {
 		got, err := readDir(name)
-		check(t, err)
+		testenv.Check(t, err)
 		equal(t, "samples", got, want)
 	}
 
-	check(t, os.WriteFile(filepath.Join(dir, "data.1"), []byte{9, 0, 0}, 0o666))
+	testenv.Check(t, os.WriteFile(filepath.Join(dir, "data.1"), []byte{9, 0, 0}, 0o666))
 	total += 3
 	got, err := readDir(dir)
 	wantDamage(t, err, true, "data.1: the last record is cut")

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -50,7 +51,7 @@ func TestOrderEqualsFullSort(t *testing.T) {
 			slices.SortStableFunc(recs, func(a, b record) int { return cmp.Compare(a.Header().Time, b.Header().Time) })
 			r := open(t, bytes.NewReader(b), o)
 			got, err := drain(r)
-			check(t, err)
+			testenv.Check(t, err)
 			if !slices.Equal(ips(got), ips(recs)) {
 				equal(t, "order", ips(got), ips(recs))
 			}
@@ -96,7 +97,7 @@ func TestOrderRules(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			r := open(t, bytes.NewReader(build(t, tt.info, nil, tt.recs...)), nil)
 			got, err := drain(r)
-			check(t, err)
+			testenv.Check(t, err)
 			equal(t, "order", describe(got...), tt.want)
 			equal(t, "late records", r.Stats().Late, tt.late)
 		})
@@ -114,7 +115,7 @@ func TestOrderWithDifferentLayouts(t *testing.T) {
 			&perfdata.Sample{RecordHeader: header{Event: a, Time: 2}},
 			&perfdata.Comm{RecordHeader: header{Event: a, Time: 1}},
 		)), nil))
-		check(t, err)
+		testenv.Check(t, err)
 		equal(t, form, describe(recs...), []string{"1", "2", "3", "4"})
 	}
 }
@@ -125,7 +126,7 @@ func TestSortBufferCapsPipeWithoutRounds(t *testing.T) {
 	readAll := func(src io.Reader) (late int64) {
 		r := open(t, src, o)
 		got, err := drain(r)
-		check(t, err)
+		testenv.Check(t, err)
 		equal(t, "samples", slices.Sorted(slices.Values(ips(got))), ips(recs))
 		var newest uint64
 		for _, rec := range got {
@@ -172,7 +173,7 @@ func TestLivePipe(t *testing.T) {
 		expect := func(want ...string) {
 			for _, s := range want {
 				rec, err := r.Next()
-				check(t, err)
+				testenv.Check(t, err)
 				equal(t, form, describe(rec)[0], s)
 			}
 		}
@@ -183,8 +184,8 @@ func TestLivePipe(t *testing.T) {
 		step <- []record{new(perfdata.Comm)}
 		expect("COMM")
 		close(step)
-		check(t, <-done)
-		check(t, r.Close()) // the pipe is still open, and silent
+		testenv.Check(t, <-done)
+		testenv.Check(t, r.Close()) // the pipe is still open, and silent
 		waitForGoroutines(t, before)
 	}
 }
@@ -192,21 +193,21 @@ func TestLivePipe(t *testing.T) {
 // writeLong writes rounds of samples from many CPUs. Their times count from 1.
 func writeLong(t testing.TB, w io.Writer, cpus, rounds, perRing int, markers bool) {
 	pw, err := perfdata.NewWriter(w, nil, nil)
-	check(t, err)
+	testenv.Check(t, err)
 	s := sample(0, 0)
 	s.Callchain = make([]uint64, 120)
 	for round := range rounds {
 		for cpu := range cpus {
 			for i := range perRing {
 				s.Time = uint64(1 + (round*perRing+i)*cpus + cpu)
-				check(t, pw.Write(s))
+				testenv.Check(t, pw.Write(s))
 			}
 		}
 		if markers {
-			check(t, pw.Write(new(perfdata.FinishedRound)))
+			testenv.Check(t, pw.Write(new(perfdata.FinishedRound)))
 		}
 	}
-	check(t, pw.Close())
+	testenv.Check(t, pw.Close())
 }
 
 func liveHeap() int64 {
@@ -239,7 +240,7 @@ func TestMemoryIsFlat(t *testing.T) {
 			}
 			base, n := liveHeap(), uint64(0)
 			for rec, err := range open(t, src, &perfdata.Options{SortBuffer: 2 << 20}).All() {
-				check(t, err)
+				testenv.Check(t, err)
 				if s, ok := rec.(*perfdata.Sample); ok {
 					if n++; s.Time != n {
 						t.Fatalf("sample %d has time %d", n, s.Time)

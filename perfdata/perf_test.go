@@ -40,19 +40,19 @@ func TestAgreesWithPerf(t *testing.T) {
 				t.Fatal("perf recorded no samples")
 			}
 			r, err := perfdata.Open(name, nil)
-			check(t, err)
+			testenv.Check(t, err)
 			defer r.Close()
 			var f memFile
 			w, err := perfdata.NewWriter(&f, r.Info(), nil)
-			check(t, err)
+			testenv.Check(t, err)
 			var got []string
-			check(t, w.Copy(r, func(rec record) (bool, error) {
+			testenv.Check(t, w.Copy(r, func(rec record) (bool, error) {
 				if s, ok := rec.(*perfdata.Sample); ok {
 					got = append(got, fmt.Sprintf("%d/%d %d.%09d: %d %s: %x", s.PID, s.TID, s.Time/1e9, s.Time%1e9, s.Period, s.Event.Name, s.IP))
 				}
 				return false, w.Write(rec)
 			}))
-			check(t, w.Close())
+			testenv.Check(t, w.Close())
 			copied := script(tempFile(t, "copy.data", f.b))
 			if strings.Contains(options, "--threads") || r.Stats().Late > 0 {
 				// The order of ties between files, and of late records, is open.

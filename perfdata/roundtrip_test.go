@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -202,7 +203,7 @@ func TestRoundTrip(t *testing.T) {
 					equal(t, "info", r.Info(), info, ignoreForm, cmpopts.EquateEmpty())
 					equal(t, "pipe form", r.Info().Pipe, o != nil && o.Pipe)
 					got, err := drain(r)
-					check(t, err)
+					testenv.Check(t, err)
 					equalRecords(t, got, r.Info(), want, info)
 					equal(t, "build IDs at the end", len(r.Info().BuildIDs), 2+3)
 				}
@@ -249,9 +250,9 @@ func copyOf(t testing.TB, b []byte, o *perfdata.WriterOptions) []byte {
 	r := open(t, bytes.NewReader(b), fileOrder)
 	var f memFile
 	w, err := perfdata.NewWriter(&f, r.Info(), o)
-	check(t, err)
-	check(t, w.Copy(r, nil))
-	check(t, w.Close())
+	testenv.Check(t, err)
+	testenv.Check(t, w.Copy(r, nil))
+	testenv.Check(t, w.Close())
 	return f.b
 }
 
@@ -262,7 +263,7 @@ func TestCloneSharesNothing(t *testing.T) {
 		r := open(t, bytes.NewReader(build(t, info, nil, want...)), fileOrder)
 		var got []record
 		for rec, err := range r.All() {
-			check(t, err)
+			testenv.Check(t, err)
 			got = append(got, perfdata.Clone(rec))
 			wipe(reflect.ValueOf(rec).Elem())
 		}

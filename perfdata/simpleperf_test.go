@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -39,7 +40,7 @@ func TestSimpleperfTracingData(t *testing.T) {
 		for _, o := range []*perfdata.Options{nil, skipDamage} {
 			r := open(t, bytes.NewReader(file), o)
 			got, err := drain(r)
-			check(t, err)
+			testenv.Check(t, err)
 			equal(t, name, ips(got), []uint64{1, 1})
 			if f := r.Info().Events[0].Format; f == nil || f.Name != "tick" {
 				t.Errorf("%s: the format is %v", name, f)

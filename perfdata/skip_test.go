@@ -11,6 +11,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -60,7 +61,7 @@ func places(t *testing.T, b []byte) (samples map[uint64][]byte, at map[uint64]sp
 	samples, at = make(map[uint64][]byte), make(map[uint64]span)
 	r := open(t, bytes.NewReader(b), fileOrder)
 	for rec, err := range r.All() {
-		check(t, err)
+		testenv.Check(t, err)
 		off := int(rec.Header().Offset)
 		starts = append(starts, off)
 		if s, ok := rec.(*perfdata.Sample); ok {
@@ -108,7 +109,7 @@ func asDirectory(t *testing.T, info *perfdata.Info, parts map[string][]byte, rec
 	head[72+3] = 1
 	dir := filepath.Dir(tempFile(t, "data", head))
 	for name, b := range parts {
-		check(t, os.WriteFile(filepath.Join(dir, name), b, 0o666))
+		testenv.Check(t, os.WriteFile(filepath.Join(dir, name), b, 0o666))
 	}
 	return dir
 }
@@ -148,7 +149,7 @@ func TestRandomDamageCostsOnlyItself(t *testing.T) {
 				default:
 					r, err = perfdata.NewReader(bytes.NewReader(b), skipDamage)
 				}
-				check(t, err)
+				testenv.Check(t, err)
 				found, got, retyped := make(map[uint64]bool), 0, false
 				fail := func(format string, args ...any) {
 					t.Helper()
@@ -194,7 +195,7 @@ func TestSkippingChangesNothingInSoundRecordings(t *testing.T) {
 			b := build(t, info, o, g.records(info.Events[1])...)
 			_, want := read(t, b)
 			got, err := drain(open(t, bytes.NewReader(b), skipDamage))
-			check(t, err)
+			testenv.Check(t, err)
 			equal(t, "records", describe(got...), describe(want...))
 		}
 	}
@@ -277,11 +278,11 @@ func TestDirectoryPartsAreNamed(t *testing.T) {
 		{map[string][]byte{"data.0": wrappers["zstd"](t, part(1)), "data.1": part(2)}, "data.0: this part is compressed with zstd", []uint64{1, 2}},
 	} {
 		r, err := perfdata.Open(asDirectory(t, new(perfdata.Info), tt.parts, index), nil)
-		check(t, err)
+		testenv.Check(t, err)
 		recs, err := drain(r)
 		r.Close()
 		if tt.text == "" {
-			check(t, err)
+			testenv.Check(t, err)
 		} else {
 			wantDamage(t, err, true, tt.text)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -71,7 +72,7 @@ func TestPerfReadsRewrittenTracepoints(t *testing.T) {
 			r := open(t, unseekable(src), nil)
 			first := r.Info()
 			recs, err := drain(r)
-			check(t, err)
+			testenv.Check(t, err)
 			got := perf(t, "script", "-F", "event,trace", "-i", tempFile(t, "perf.data", build(t, first, forms[form], recs...)))
 			equal(t, name+" as "+form, got, []string{"demo:tick: n=41", "demo:tick: n=42"})
 		}

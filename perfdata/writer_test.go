@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -17,7 +18,7 @@ func TestWriteRefuses(t *testing.T) {
 	second := &perfdata.Event{Attr: attr}
 	var f memFile
 	w, err := perfdata.NewWriter(&f, &perfdata.Info{Events: []*perfdata.Event{{Attr: attr}, second}}, nil)
-	check(t, err)
+	testenv.Check(t, err)
 	_, levelErr := perfdata.NewWriter(io.Discard, nil, &perfdata.WriterOptions{Compression: 23})
 	_, featureErr := perfdata.NewWriter(io.Discard, &perfdata.Info{Features: map[perfdata.Feature][]byte{13: make([]byte, 1<<16)}}, nil)
 	for want, err := range map[string]error{
@@ -37,8 +38,8 @@ func TestWriteRefuses(t *testing.T) {
 			t.Errorf("got error %v, want %q", err, want)
 		}
 	}
-	check(t, w.Write(sample(0, 1)))
-	check(t, errors.Join(w.Close(), w.Close()))
+	testenv.Check(t, w.Write(sample(0, 1)))
+	testenv.Check(t, errors.Join(w.Close(), w.Close()))
 	if w.Write(sample(0, 2)) == nil {
 		t.Error("Write succeeded after Close")
 	}
@@ -104,7 +105,7 @@ func TestCopyWithEdits(t *testing.T) {
 		r := open(t, bytes.NewReader(src), fileOrder)
 		var f memFile
 		w, err := perfdata.NewWriter(&f, r.Info(), o)
-		check(t, err)
+		testenv.Check(t, err)
 		err = w.Copy(r, func(rec record) (bool, error) {
 			switch s := rec.(*perfdata.Sample); s.IP {
 			case 1:
@@ -118,7 +119,7 @@ func TestCopyWithEdits(t *testing.T) {
 			return true, nil
 		})
 		wantDamage(t, err, true, "text follows")
-		check(t, w.Close())
+		testenv.Check(t, w.Close())
 		info, recs := read(t, f.b)
 		equal(t, form, ips(recs), []uint64{20, 30, 3, 4})
 		equal(t, "build IDs", info.BuildIDs, []perfdata.BuildID{id})

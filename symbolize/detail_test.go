@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	fx "github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/fixture/samples"
 	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -114,16 +115,9 @@ func TestVariablesAndStrippedFunctions(t *testing.T) {
 			records = append(records, s)
 		}
 	}
-	r, err := symbolize.NewReader(t.Context(), bytes.NewReader(fx.Recording(t, info, records...)), &symbolize.Options{Root: symbolize.Dir(dir)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
+	r := samples.NewReader(t, fx.Recording(t, info, records...), &symbolize.Options{Root: symbolize.Dir(dir)})
 	var got []string
-	for s, err := range r.All() {
-		if err != nil {
-			t.Fatal(err)
-		}
+	for s := range samples.All(t, r) {
 		if s.Data.Symbol == nil && s.Data.Reason != s.Leaf.Reason {
 			t.Errorf("in one file, data is unnamed for %v and code for %v", s.Data.Reason, s.Leaf.Reason)
 		}

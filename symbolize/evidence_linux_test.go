@@ -181,13 +181,13 @@ func TestVDSOOfARunning32BitProcess(t *testing.T) {
 	const source = `void _start(void) { __asm__("int $0x80; 1: mov $29, %%eax; int $0x80; jmp 1b" :: "a"(4), "b"(1), "c"(""), "d"(1)); }`
 	cmd := exec.Command(compileC(t, dir, source, "-m32", "-fno-pie", "-no-pie", "-nostdlib", "-static"))
 	out, err := cmd.StdoutPipe()
-	must(t, err)
+	testenv.Check(t, err)
 	if err := cmd.Start(); err != nil {
 		t.Skipf("this kernel runs no 32-bit programs: %v", err)
 	}
 	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
 	_, err = out.Read(make([]byte, 1))
-	must(t, err)
+	testenv.Check(t, err)
 	// The kernel tells each process where __kernel_vsyscall is.
 	const atSysinfo = 32
 	frames := make([]symbolize.Frame, 1)

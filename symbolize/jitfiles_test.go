@@ -16,6 +16,7 @@ import (
 	"time"
 
 	fx "github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/fixture/samples"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/perfdata"
@@ -53,15 +54,8 @@ func TestPerfMapOfAReusedPID(t *testing.T) {
 func readJIT(t *testing.T, info *perfdata.Info, o symbolize.Options, recs ...perfdata.Record) (stacks, warnings string, last symbolize.File) {
 	t.Helper()
 	o.Warn = func(w symbolize.Warning) { warnings += w.String() }
-	r, err := symbolize.NewReader(t.Context(), bytes.NewReader(fx.Recording(t, info, recs...)), &o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
-	for s, err := range r.All() {
-		if err != nil {
-			t.Fatal(err)
-		}
+	r := samples.NewReader(t, fx.Recording(t, info, recs...), &o)
+	for s := range samples.All(t, r) {
 		stacks += stackText(s.Stack) + ";"
 	}
 	if files := r.Files(); len(files) > 0 {

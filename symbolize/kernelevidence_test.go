@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/fixture/samples"
 	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -139,15 +140,8 @@ func TestDamagedKernelFilesCountAsDamage(t *testing.T) {
 
 func eachSample(t *testing.T, recording []byte, o *symbolize.Options, visit func(*symbolize.Sample)) {
 	t.Helper()
-	r, err := symbolize.NewReader(t.Context(), bytes.NewReader(recording), o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
-	for s, err := range r.All() {
-		if err != nil {
-			t.Fatal(err)
-		}
+	r := samples.NewReader(t, recording, o)
+	for s := range samples.All(t, r) {
 		visit(s)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/elfgen"
 	"github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/fixture/samples"
 	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -94,15 +95,8 @@ type reading struct {
 func readFile(t *testing.T, name string, o symbolize.Options) (got reading) {
 	t.Helper()
 	o.Warn = func(w symbolize.Warning) { got.Warnings = append(got.Warnings, w.String()) }
-	r, err := symbolize.Open(t.Context(), name, &o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
-	for s, err := range r.All() {
-		if err != nil {
-			t.Fatal(err)
-		}
+	r := samples.Open(t, name, &o)
+	for s := range samples.All(t, r) {
 		got.Stacks = append(got.Stacks, stackText(s.Stack))
 	}
 	got.Gaps = r.Summary().Gaps

@@ -21,13 +21,6 @@ import (
 	"github.com/perfsym/perfsym/symbolize"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestLibrariesInAZipFile(t *testing.T) {
 	a, b := makeELF(t, idOf("a"), "in_a"), makeELF(t, idOf("b"), "in_b")
 	var apk bytes.Buffer
@@ -37,11 +30,11 @@ func TestLibrariesInAZipFile(t *testing.T) {
 		data []byte
 	}{{"classes.dex", []byte("dex\n035")}, {"lib/a.so", a.data}, {"lib/b.so", b.data}} {
 		w, err := z.CreateHeader(&zip.FileHeader{Name: member.name, Method: zip.Store})
-		must(t, err)
+		testenv.Check(t, err)
 		_, err = w.Write(member.data)
-		must(t, err)
+		testenv.Check(t, err)
 	}
-	must(t, z.Close())
+	testenv.Check(t, z.Close())
 	offset := func(data []byte) uint64 { return uint64(bytes.Index(apk.Bytes(), data)) }
 	at := func(addr, off uint64) *perfdata.Mmap {
 		m := fixture.Mmap(1, 1, addr, funcSize, "/base.apk")
@@ -103,14 +96,14 @@ func TestFileThatChangesWhileItIsRead(t *testing.T) {
 			m.Len = 1 << 30
 			data := fixture.Recording(t, fixture.Info(true), m, fixture.Sample(2, 1, libBase+1<<29), fixture.Sample(3, 1, libBase))
 			r, err := symbolize.NewReader(t.Context(), bytes.NewReader(data), &symbolize.Options{Root: symbolize.Dir(dir), Finder: test.finder})
-			must(t, err)
+			testenv.Check(t, err)
 			defer r.Close()
 			_, err = r.Next()
-			must(t, err)
+			testenv.Check(t, err)
 			time.Sleep(20 * time.Millisecond) // a tick of the clock that stamps files
 			putFile(t, dir, "lib.so", test.now.data)
 			s, err := r.Next()
-			must(t, err)
+			testenv.Check(t, err)
 			if got := stackText(s.Stack); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
 			}
@@ -134,10 +127,10 @@ func TestArchivesShareTheirBinaries(t *testing.T) {
 	defer s.Close()
 	last := func(name string) (f symbolize.Frame) {
 		r, err := symbolize.Open(t.Context(), name, &symbolize.Options{Symbolizer: s})
-		must(t, err)
+		testenv.Check(t, err)
 		defer r.Close()
 		for sample, err := range r.All() {
-			must(t, err)
+			testenv.Check(t, err)
 			f = *sample.Leaf
 		}
 		return f
@@ -155,9 +148,9 @@ func TestArchivesShareTheirBinaries(t *testing.T) {
 	// The first archive is closed before anything but headers is read of its file.
 	lib = makeELF(t, idOf("m"), "k")
 	r, err := symbolize.Open(t.Context(), archiveWith(t, lib, 1), &symbolize.Options{Symbolizer: s})
-	must(t, err)
+	testenv.Check(t, err)
 	_, err = r.Next()
-	must(t, errors.Join(err, r.Close()))
+	testenv.Check(t, errors.Join(err, r.Close()))
 	runtime.GC()
 	if f := last(archiveWith(t, lib, 1)); f.Name() != "k" || len(f.Lines) != 1 {
 		t.Errorf("after the first archive was closed: %s with lines %v", f.Name(), f.Lines)
@@ -172,7 +165,7 @@ func TestArchiveWithoutATemporaryFolder(t *testing.T) {
 			damage = append(damage, w.String())
 		}
 	}})
-	must(t, err)
+	testenv.Check(t, err)
 	defer r.Close()
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "gone"))
 	for err == nil {
@@ -221,7 +214,7 @@ func TestAdviceLeavesOutWhatWasDone(t *testing.T) {
 func TestAdviceAboutTheVDSO(t *testing.T) {
 	testenv.LinuxAMD64(t)
 	release, err := os.ReadFile("/proc/sys/kernel/osrelease")
-	must(t, err)
+	testenv.Check(t, err)
 	here, there := localInfo(), localInfo()
 	here.Release, there.Hostname = strings.TrimSpace(string(release)), there.Hostname+"-not"
 	for info, want := range map[*perfdata.Info]string{here: "only to 32-bit processes", there: "archive on the profiled machine"} {

@@ -1,7 +1,6 @@
 package symbolize_test
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -10,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/fixture/samples"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 )
@@ -53,15 +53,8 @@ func (sc scene) check(t *testing.T) {
 	var got, warnings []string
 	sc.opts.Root = root
 	sc.opts.Warn = func(w symbolize.Warning) { warnings = append(warnings, w.String()) }
-	r, err := symbolize.NewReader(t.Context(), bytes.NewReader(fixture.Recording(t, sc.info, sc.records...)), &sc.opts)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
-	for s, err := range r.All() {
-		if err != nil {
-			t.Fatal(err)
-		}
+	r := samples.NewReader(t, fixture.Recording(t, sc.info, sc.records...), &sc.opts)
+	for s := range samples.All(t, r) {
 		got = append(got, stackText(s.Stack))
 	}
 	if diff := cmp.Diff(sc.want, got); diff != "" {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/perfsym/perfsym/internal/fixture/samples"
 	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -45,15 +46,8 @@ func unwoundWithin(t *testing.T, name string, memory int64) (stacks []unwoundSta
 			warnings = append(warnings, w.String())
 		}
 	}
-	r, err := symbolize.Open(t.Context(), name, &symbolize.Options{NoLines: true, MemoryLimit: memory, Warn: warn})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
-	for s, err := range r.All() {
-		if err != nil {
-			t.Fatal(err)
-		}
+	r := samples.Open(t, name, &symbolize.Options{NoLines: true, MemoryLimit: memory, Warn: warn})
+	for s := range samples.All(t, r) {
 		u := unwoundStack{names: " ", truncated: s.Stack.Truncated, kernel: s.Leaf.Mode == perfdata.ModeKernel}
 		for _, f := range s.Stack.Frames {
 			if f.Mode == perfdata.ModeUser {

@@ -142,13 +142,6 @@ func mustFail(ctx context.Context, t *testing.T, c *Client, want string) error {
 	return err
 }
 
-func put(t *testing.T, name string, data []byte) {
-	t.Helper()
-	if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o777), os.WriteFile(name, data, 0o666)); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestFetchesOnce(t *testing.T) {
 	s := serve(t, sends(good, "Content-Length", fmt.Sprint(len(good))))
 	c := newClient(t, s)
@@ -181,7 +174,7 @@ func TestURLForms(t *testing.T) {
 	}
 	if runtime.GOOS != "windows" {
 		dir := t.TempDir()
-		put(t, filepath.Join(dir, "buildid", id.String(), "debuginfo"), good)
+		testenv.WriteFile(t, filepath.Join(dir, "buildid", id.String(), "debuginfo"), good)
 		mustFetch(t, &Client{URLs: []string{"file://" + dir}, CacheDir: t.TempDir()}, request, good)
 	}
 }
@@ -226,7 +219,7 @@ func TestMissIsRemembered(t *testing.T) {
 	miss(buildid.Request{}, 0)
 	miss(request, 1)
 	miss(request, 1)
-	put(t, filepath.Join(c.CacheDir, "cache_miss_s"), []byte("0\n"))
+	testenv.WriteFile(t, filepath.Join(c.CacheDir, "cache_miss_s"), []byte("0\n"))
 	miss(request, 2)
 }
 
@@ -321,7 +314,7 @@ func TestPasswordIsNotShown(t *testing.T) {
 func TestBadCacheEntryIsReplaced(t *testing.T) {
 	for _, bad := range [][]byte{elfFile("other"), good[:len(good)-1], []byte("junk")} {
 		c := newClient(t, serve(t, sends(good)))
-		put(t, filepath.Join(c.CacheDir, id.String(), "debuginfo"), bad)
+		testenv.WriteFile(t, filepath.Join(c.CacheDir, id.String(), "debuginfo"), bad)
 		mustFetch(t, c, request, good)
 	}
 }
@@ -336,7 +329,7 @@ func TestUnusedFilesAreRemoved(t *testing.T) {
 		"aa/debuginfo": old, "bb/debuginfo": now, "cc/other": old, "notes/debuginfo": old, "cache_clean_interval_s": old,
 	}
 	for name, at := range read {
-		put(t, filepath.Join(c.CacheDir, name), []byte("86400"))
+		testenv.WriteFile(t, filepath.Join(c.CacheDir, name), []byte("86400"))
 		if err := os.Chtimes(filepath.Join(c.CacheDir, name), at, old); err != nil {
 			t.Fatal(err)
 		}
@@ -360,7 +353,7 @@ func TestDefaultCacheDir(t *testing.T) {
 	} {
 		t.Setenv("XDG_CACHE_HOME", tt.xdg)
 		entry := filepath.Join(home, tt.dir, id.String(), "debuginfo")
-		put(t, entry, good)
+		testenv.WriteFile(t, entry, good)
 		mustFetch(t, new(Client), request, good)
 		os.Remove(entry)
 	}
@@ -377,8 +370,8 @@ func TestFromEnv(t *testing.T) {
 	check(&Client{Timeout: 90 * time.Second, Retries: 2})
 
 	headers, malformed := filepath.Join(t.TempDir(), "headers"), filepath.Join(t.TempDir(), "malformed")
-	put(t, headers, []byte("x-token: a:b\r\n \n"))
-	put(t, malformed, []byte("\nBearer secret\n# note: no\n#off: no\nkept: yes"))
+	testenv.WriteFile(t, headers, []byte("x-token: a:b\r\n \n"))
+	testenv.WriteFile(t, malformed, []byte("\nBearer secret\n# note: no\n#off: no\nkept: yes"))
 	for name, value := range map[string]string{
 		"URLS": " a  ima:ignore b a ", "CACHE_PATH": "dir", "TIMEOUT": "0", "MAXTIME": "7",
 		"MAXSIZE": "5000000000", "RETRY_LIMIT": "0", "HEADERS_FILE": headers,

@@ -85,7 +85,7 @@ func TestElfutils(t *testing.T) {
 	}
 	dir := t.TempDir()
 	short := id[:16]
-	put(t, filepath.Join(dir, "a.c"), []byte("int main(void) { return 0; }"))
+	testenv.WriteFile(t, filepath.Join(dir, "a.c"), []byte("int main(void) { return 0; }"))
 	testenv.Run(t, dir, gcc, "-g", "-Wl,--build-id=0x"+short.String(), "-o", "a", "a.c")
 	program, err := os.ReadFile(filepath.Join(dir, "a"))
 	if err != nil {

@@ -56,12 +56,12 @@ func TestEveryCommandTakesAnArchive(t *testing.T) {
 			t.Errorf("no stack has %q:\n%s", test.stack, want[0])
 		}
 		succeed(t, "archive", recording)
-		if again := succeed(t, "archive", "-o", "-", recording).stdout; again != string(mustRead(t, recording+".zip")) {
+		if again := succeed(t, "archive", "-o", "-", recording).stdout; again != string(testenv.ReadFile(t, recording+".zip")) {
 			t.Error("two archives of one recording differ")
 		}
 		// Another machine has other files at the same paths.
 		for _, name := range append(test.files, recording) {
-			if err := os.WriteFile(name, mustRead(t, "/bin/sh"), 0o666); err != nil {
+			if err := os.WriteFile(name, testenv.ReadFile(t, "/bin/sh"), 0o666); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -80,7 +80,7 @@ func TestEveryCommandTakesAnArchive(t *testing.T) {
 			t.Errorf("from standard input: %+v", got)
 		}
 		for i, args := range commands {
-			pipe := bytes.NewBuffer(mustRead(t, recording+".zip"))
+			pipe := bytes.NewBuffer(testenv.ReadFile(t, recording+".zip"))
 			if got := execute(t.Context(), pipe, append(args, "-")...); got.stdout != want[i] {
 				t.Errorf("%q from a pipe: status %d, another result, and the messages\n%s", args, got.status, got.stderr)
 			}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/perfdata"
 )
@@ -57,7 +58,7 @@ func TestDamageCostsOnlyItsSamples(t *testing.T) {
 			if o.status != 1 || strings.Count(o.stderr, fmt.Sprintf("offset %#x", at)) != 1 || !strings.Contains(o.stderr, test.message) {
 				t.Errorf("%q: status %d\n%s", args, o.status, o.stderr)
 			}
-			return string(mustRead(t, out))
+			return string(testenv.ReadFile(t, out))
 		}
 		folded := fmt.Sprintf("app;stub;hot %d\n", test.left)
 		got := map[string]string{
@@ -106,10 +107,10 @@ func TestOutputNeverReplacesWhatIsRead(t *testing.T) {
 		filepath.Join(root, "tmp/perf-7.map"):    {"--symfs", root, "-i", in},
 		filepath.Join(root, "run/jitted-7-1.so"): {"--symfs", root, "-i", firstRelease + "injected.data"},
 	} {
-		before := mustRead(t, out)
+		before := testenv.ReadFile(t, out)
 		for _, command := range []string{"folded", "script", "archive", "web"} {
 			o := execute(t.Context(), nil, slices.Concat([]string{command, "-o", out}, args)...)
-			if o.status != 1 || !strings.Contains(o.stderr, "also an input") || !bytes.Equal(mustRead(t, out), before) {
+			if o.status != 1 || !strings.Contains(o.stderr, "also an input") || !bytes.Equal(testenv.ReadFile(t, out), before) {
 				t.Fatalf("%s -o %s: %+v", command, out, o)
 			}
 		}

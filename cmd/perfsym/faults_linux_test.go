@@ -33,7 +33,7 @@ func wantEmpty(t *testing.T, dir string) {
 func TestFaultsEndTheProcessCleanly(t *testing.T) {
 	perfsym := filepath.Join(t.TempDir(), "perfsym")
 	testenv.Run(t, ".", testenv.Tool(t, "go"), "build", "-o", perfsym, ".")
-	recording := mustRead(t, fixture.Program(t))
+	recording := testenv.ReadFile(t, fixture.Program(t))
 	// command reads the recording from a pipe, which makes temporary files.
 	command := func(t *testing.T, writer, output string) (cmd *exec.Cmd, stderr *strings.Builder, tmp string) {
 		tmp, stderr = t.TempDir(), new(strings.Builder)

@@ -41,7 +41,7 @@ func flagsIn(command, help string) []string {
 // checkListed compares a program's commands and flags with its lines in internal/api/flags.txt.
 func checkListed(t *testing.T, program string, present []string) {
 	t.Helper()
-	listed := strings.Split(string(mustRead(t, "../../internal/api/flags.txt")), "\n")
+	listed := strings.Split(string(testenv.ReadFile(t, "../../internal/api/flags.txt")), "\n")
 	for _, line := range listed {
 		if first, _, _ := strings.Cut(line, " "); first == program && !slices.Contains(present, line) {
 			t.Errorf("%q is gone, which breaks scripts", line)

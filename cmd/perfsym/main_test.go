@@ -14,6 +14,7 @@ import (
 
 	"github.com/perfsym/perfsym/cmd/internal/console"
 	"github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -40,15 +41,6 @@ func succeed(t *testing.T, args ...string) outcome {
 	return o
 }
 
-func mustRead(t *testing.T, name string) []byte {
-	t.Helper()
-	data, err := os.ReadFile(name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
-
 // tempFile writes a file in a new directory and returns its path.
 func tempFile(t *testing.T, name string, data []byte) string {
 	t.Helper()
@@ -64,7 +56,7 @@ const programStacks = "cc;main;parse 1\ncc;main;parse;lex 2\nld;main;emit 1\nld;
 
 func TestWaysToNameTheInput(t *testing.T) {
 	in := fixture.Program(t)
-	data := mustRead(t, in)
+	data := testenv.ReadFile(t, in)
 	file, err := os.Open(in)
 	if err != nil {
 		t.Fatal(err)
@@ -160,7 +152,7 @@ func TestJITDirAndSummary(t *testing.T) {
 }
 
 func TestStrict(t *testing.T) {
-	whole := mustRead(t, fixture.Program(t))
+	whole := testenv.ReadFile(t, fixture.Program(t))
 	cut := tempFile(t, "cut.data", whole[:len(whole)-12])
 	got := succeed(t, "folded", cut)
 	if want := strings.TrimSuffix(programStacks, "ld;main;parse;lex 1\n"); got.stdout != want || strings.Count(got.stderr, "warning") != 1 {
@@ -172,7 +164,7 @@ func TestStrict(t *testing.T) {
 	if got.status != 1 || !strings.Contains(got.stderr, "--strict") {
 		t.Errorf("with --strict, got %+v", got)
 	}
-	if files, _ := os.ReadDir(filepath.Dir(out)); len(files) != 1 || string(mustRead(t, out)) != "old" {
+	if files, _ := os.ReadDir(filepath.Dir(out)); len(files) != 1 || string(testenv.ReadFile(t, out)) != "old" {
 		t.Errorf("the failed run changed its output's directory: %v", files)
 	}
 	succeed(t, "folded", "--strict", fixture.Program(t))

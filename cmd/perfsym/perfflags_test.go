@@ -79,7 +79,7 @@ func checkKnowsPerfFlags(t *testing.T, name string) {
 
 // The help leaves these flags out, so the manual is their only record.
 func TestManualListsPerfFlagsThatAreTaken(t *testing.T) {
-	_, manual, _ := strings.Cut(string(mustRead(t, "../../docs/command.md")), "\n## perf's flags\n")
+	_, manual, _ := strings.Cut(string(testenv.ReadFile(t, "../../docs/command.md")), "\n## perf's flags\n")
 	manual, _, _ = strings.Cut(manual, "\n## ")
 	for _, command := range []string{"record", "report", "script"} {
 		subcommand(t, command).Flags().VisitAll(func(f *pflag.Flag) {

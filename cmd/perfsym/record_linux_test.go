@@ -221,12 +221,12 @@ func TestRecordKeepsTheOldOutput(t *testing.T) {
 		if got.status != test.status || !strings.Contains(got.stderr, test.stderr) {
 			t.Errorf("%s: got %+v, want status %d and %q", test.args, got, test.status, test.stderr)
 		}
-		if files, _ := os.ReadDir(dir); len(files) != 1 || string(mustRead(t, data)) != "first" {
+		if files, _ := os.ReadDir(dir); len(files) != 1 || string(testenv.ReadFile(t, data)) != "first" {
 			t.Fatalf("%s: the directory now has %v", test.args, files)
 		}
 	}
 	succeed(t, "record", "-o", data, "true")
-	if old := mustRead(t, data+".old"); string(old) != "first" || !bytes.HasPrefix(mustRead(t, data), []byte("PERFILE2")) {
+	if old := testenv.ReadFile(t, data+".old"); string(old) != "first" || !bytes.HasPrefix(testenv.ReadFile(t, data), []byte("PERFILE2")) {
 		t.Errorf("perf.data.old holds %q", old)
 	}
 	if fi, err := os.Stat(data); err != nil || fi.Mode() != 0o600 {

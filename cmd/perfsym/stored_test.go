@@ -18,7 +18,7 @@ const firstRelease = "testdata/873c884/"
 func untar(t *testing.T, name string) (dir string) {
 	t.Helper()
 	dir = t.TempDir()
-	for r := tar.NewReader(bytes.NewReader(mustRead(t, name))); ; {
+	for r := tar.NewReader(bytes.NewReader(testenv.ReadFile(t, name))); ; {
 		h, err := r.Next()
 		if err == io.EOF {
 			return dir

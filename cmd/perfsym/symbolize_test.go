@@ -9,6 +9,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/testenv"
 )
 
 func TestSymbolizeAProfileMadeWithoutTheBinary(t *testing.T) {
@@ -18,13 +19,13 @@ func TestSymbolizeAProfileMadeWithoutTheBinary(t *testing.T) {
 		fixture.Mmap(1, 10, 0x50000, 0x10000, "/app"), fixture.Sample(2, 10, 0x50004+offset)))
 	raw, named := filepath.Join(root, "raw.pb.gz"), filepath.Join(root, "named.pb.gz")
 	succeed(t, "pprof", recording, "--symfs", t.TempDir(), "-o", raw)
-	before := mustRead(t, raw)
+	before := testenv.ReadFile(t, raw)
 
 	if o := succeed(t, "symbolize", raw, "--symfs", t.TempDir(), "-o", named); !strings.Contains(o.stderr, "named 0 of 1 location") {
 		t.Errorf("without the binary:\n%s", o.stderr)
 	}
 	succeed(t, "symbolize", raw, "--symfs", root, "-o", named)
-	p, err := profile.ParseData(mustRead(t, named))
+	p, err := profile.ParseData(testenv.ReadFile(t, named))
 	if err != nil || len(p.Function) != 1 || p.Sample[0].Location[0].Line[0].Function.Name != "work" {
 		t.Errorf("error %v, profile:\n%s", err, p)
 	}
@@ -34,7 +35,7 @@ func TestSymbolizeAProfileMadeWithoutTheBinary(t *testing.T) {
 			t.Errorf("status %d, and no %q in:\n%s", o.status, want, o.stderr)
 		}
 	}
-	if !bytes.Equal(before, mustRead(t, raw)) {
+	if !bytes.Equal(before, testenv.ReadFile(t, raw)) {
 		t.Error("the input has changed")
 	}
 }

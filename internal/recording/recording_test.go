@@ -17,16 +17,10 @@ import (
 	"github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/internal/recording"
 	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/internal/testenv"
 )
 
 const ip = 0x1234
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // inputs returns a recording of one sample, and an archive of it.
 func inputs(t *testing.T) (plain, zipped []byte) {
@@ -35,11 +29,11 @@ func inputs(t *testing.T) (plain, zipped []byte) {
 	z := zip.NewWriter(&buf)
 	for name, data := range map[string][]byte{"perf.data": plain, "perfsym.json": []byte(`{"version":1}`)} {
 		w, err := z.Create(name)
-		check(t, err)
+		testenv.Check(t, err)
 		_, err = w.Write(data)
-		check(t, err)
+		testenv.Check(t, err)
 	}
-	check(t, z.Close())
+	testenv.Check(t, z.Close())
 	return plain, buf.Bytes()
 }
 
@@ -57,22 +51,22 @@ func readTwice(t *testing.T, in *recording.Input, isArchive, rereadable bool) {
 			}
 			break
 		}
-		check(t, err)
+		testenv.Check(t, err)
 		rec, err := r.Next()
 		if err != nil || rec.Header().PID != 7 {
 			t.Errorf("reading %d starts with %+v, %v", pass, rec, err)
 		}
-		check(t, r.Close())
+		testenv.Check(t, r.Close())
 	}
-	check(t, in.Close())
+	testenv.Check(t, in.Close())
 }
 
 func TestOpen(t *testing.T) {
 	plain, zipped := inputs(t)
 	dir, written := t.TempDir(), time.Unix(1e9, 0)
 	for name, data := range map[string][]byte{"data": plain, "perf.data": plain, "a.zip": zipped} {
-		check(t, os.WriteFile(filepath.Join(dir, name), data, 0o666))
-		check(t, os.Chtimes(filepath.Join(dir, name), written, written))
+		testenv.Check(t, os.WriteFile(filepath.Join(dir, name), data, 0o666))
+		testenv.Check(t, os.Chtimes(filepath.Join(dir, name), written, written))
 	}
 	for name, want := range map[string]recording.Input{
 		".":         {Dir: dir, Stamp: rootfs.Stamp{Modified: written}},
@@ -82,7 +76,7 @@ func TestOpen(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			in, err := recording.Open(t.Context(), filepath.Join(dir, name))
-			check(t, err)
+			testenv.Check(t, err)
 			if in.Dir != want.Dir || !in.Stamp.Modified.Equal(want.Stamp.Modified) {
 				t.Errorf("in %q at %v, want %q at %v", in.Dir, in.Stamp.Modified, want.Dir, want.Stamp.Modified)
 			}
@@ -104,7 +98,7 @@ func TestFromReader(t *testing.T) {
 	embedded := func(b []byte) io.Reader {
 		r := bytes.NewReader(append([]byte{0}, b...))
 		_, err := r.ReadByte()
-		check(t, err)
+		testenv.Check(t, err)
 		return r
 	}
 	for name, test := range map[string]struct {
@@ -119,7 +113,7 @@ func TestFromReader(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			in, err := recording.FromReader(t.Context(), test.r)
-			check(t, err)
+			testenv.Check(t, err)
 			readTwice(t, in, test.archive, test.rereadable)
 		})
 	}

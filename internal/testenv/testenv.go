@@ -1,5 +1,5 @@
 // Package testenv finds and runs the outside programs that tests compare
-// perfsym with.
+// perfsym with, and has the small helpers that the tests of many packages need.
 //
 // A test whose program is missing skips and says why. When the environment
 // variable PERFSYM_NO_SKIP is set, as it is in CI, the test fails instead.

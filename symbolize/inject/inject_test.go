@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	fx "github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/fixture/samples"
 	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/perfdata"
@@ -73,15 +74,8 @@ func perfNames(t *testing.T, name string, args ...string) (names []string) {
 
 // ourNames returns the name that the symbolizer gives each sample.
 func ourNames(t *testing.T, name string, o *symbolize.Options) (names []string) {
-	r, err := symbolize.Open(t.Context(), name, o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
-	for s, err := range r.All() {
-		if err != nil {
-			t.Fatal(err)
-		}
+	r := samples.Open(t, name, o)
+	for s := range samples.All(t, r) {
 		names = append(names, s.Leaf.Name())
 	}
 	return names

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
@@ -14,7 +15,7 @@ const benchAddrs = 100_000
 // inside their functions.
 func forPrograms(b *testing.B, f func(b *testing.B, path string, addrs []uint64)) {
 	sample := func(b *testing.B, path string) []uint64 {
-		return sampleAddrs(functions(b, parseELF(b, readFile(b, path))), benchAddrs)
+		return sampleAddrs(functions(b, parseELF(b, testenv.ReadFile(b, path))), benchAddrs)
 	}
 	b.Run("compile", func(b *testing.B) {
 		path := *extraFile

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
@@ -37,7 +38,7 @@ func TestOnlyMatchingCompanionsAreUsed(t *testing.T) {
 			right, wrong := workDir(t), workDir(t)
 			run(t, wrong, "sed -i s/rotate/spin/ mix.h\n"+tt.script)
 			run(t, right, tt.script)
-			prog, extra := readFile(t, right, "prog"), readFile(t, right, tt.file)
+			prog, extra := testenv.ReadFile(t, right, "prog"), testenv.ReadFile(t, right, tt.file)
 			if tt.want.Kind == objfile.DWOFile {
 				tt.want.Dir, _ = filepath.EvalSymlinks(right)
 			} else {
@@ -80,7 +81,7 @@ func TestOnlyMatchingCompanionsAreUsed(t *testing.T) {
 				return names, err
 			}
 
-			other := readFile(t, wrong, tt.file)
+			other := testenv.ReadFile(t, wrong, tt.file)
 			if names, err := inlined(other, extra); !names["rotate"] || names["spin"] || err != nil {
 				t.Errorf("with both files: %v, %v; want rotate", names, err)
 			}

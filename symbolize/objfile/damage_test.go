@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
@@ -50,7 +51,7 @@ func patch(b []byte, off int, values ...any) []byte {
 }
 
 func TestBadHeaders(t *testing.T) {
-	good := readFile(t, "testdata/sum.so")
+	good := testenv.ReadFile(t, "testdata/sum.so")
 	for cause, b := range map[string][]byte{
 		"offset 0x0: not an ELF file":             []byte("#!/bin/sh\n"),
 		"offset 0x14: ELF header: unexpected EOF": good[:20],
@@ -181,7 +182,7 @@ func TestDamagedSymbols(t *testing.T) {
 
 // A cut file has lost its section headers, but the loader's tables remain.
 func TestCutFileKeepsExportedNames(t *testing.T) {
-	b := readFile(t, "testdata/sum.so")
+	b := testenv.ReadFile(t, "testdata/sum.so")
 	addr := function(t, parseELF(t, b), "checksum").Value
 	f := newFile(t, b[:len(b)-100], nil)
 	if got := name(f, addr); got != "checksum" {
@@ -192,7 +193,7 @@ func TestCutFileKeepsExportedNames(t *testing.T) {
 }
 
 func TestFileCutWhileInUse(t *testing.T) {
-	b := readFile(t, "testdata/sum.so")
+	b := testenv.ReadFile(t, "testdata/sum.so")
 	fn := function(t, parseELF(t, b), "checksum")
 	want, _ := newFile(t, b, nil).Lines(fn.Value)
 	path := filepath.Join(t.TempDir(), "prog")

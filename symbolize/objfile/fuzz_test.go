@@ -66,10 +66,10 @@ func elfSeeds(t testing.TB) (seeds [][][]byte) {
 		cp dwz twin
 		dwz -m common dwz twin`)
 	for _, name := range []string{"module", "plt", "arm64", "bare", "zlib", "zstd", "mini"} {
-		seeds = append(seeds, [][]byte{readFile(t, dir, name)})
+		seeds = append(seeds, [][]byte{testenv.ReadFile(t, dir, name)})
 	}
 	for _, names := range [][2]string{{"split4", "split4.dwo"}, {"split5.o", "split5.dwp"}, {"dwz", "common"}} {
-		seeds = append(seeds, [][]byte{readFile(t, dir, names[0]), readFile(t, dir, names[1])})
+		seeds = append(seeds, [][]byte{testenv.ReadFile(t, dir, names[0]), testenv.ReadFile(t, dir, names[1])})
 	}
 	return append(seeds, [][]byte{buildGo(goTable(0))},
 		[][]byte{buildSymbols(elf.EM_AARCH64, elf.SHT_SYMTAB, sym{"_ZN1a1bEv", textAddr, 8, elf.STB_GLOBAL, elf.STT_FUNC})})
@@ -100,7 +100,7 @@ func FuzzDWARF(f *testing.F) {
 	dir := workDir(f)
 	for _, cc := range []string{"gcc -gdwarf-3", "gcc -gdwarf-5", "clang-19 -ffunction-sections"} {
 		run(f, dir, cc+" -Os -g -fPIC -shared -nostdlib -Wl,--defsym,give_up=checksum,-Bsymbolic sum.c -o prog")
-		e := parseELF(f, readFile(f, dir, "prog"))
+		e := parseELF(f, testenv.ReadFile(f, dir, "prog"))
 		get := func(name string) (b []byte) {
 			if s := e.Section(".debug_" + name); s != nil {
 				b, _ = s.Data()

@@ -70,15 +70,6 @@ func runCommand(t testing.TB, dir string, args []string) string {
 	return testenv.Run(t, dir, args[0], args[1:]...)
 }
 
-func readFile(t testing.TB, path ...string) []byte {
-	t.Helper()
-	b, err := os.ReadFile(filepath.Join(path...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return b
-}
-
 func newFile(t testing.TB, b []byte, o *objfile.Options) *objfile.File {
 	t.Helper()
 	f, err := objfile.NewFile(bytes.NewReader(b), o)

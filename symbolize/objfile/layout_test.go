@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
@@ -42,7 +43,7 @@ func TestUnsizedSymbolYieldsToDWARF(t *testing.T) {
 		__attribute__((noinline)) static int hidden(int x) { return x * 3; }
 		int main(int n, char **v) { return hidden(n); }`})
 	run(t, dir, "gcc -O1 -g -fno-toplevel-reorder a.c -o full\n gcc -O1 -g -fno-toplevel-reorder a.c -Wl,-x -o prog")
-	addr := function(t, parseELF(t, readFile(t, dir, "full")), "hidden").Value
+	addr := function(t, parseELF(t, testenv.ReadFile(t, dir, "full")), "hidden").Value
 	f := open(t, filepath.Join(dir, "prog"), objfile.Options{})
 	if before, got := name(f, addr-1), name(f, addr+1); before != "bare" || got != "hidden" {
 		t.Errorf("got %q and %q, want bare and hidden", before, got)
@@ -98,7 +99,7 @@ func TestFoldedFunctionsKeepNameAndLineTogether(t *testing.T) {
 			})
 			run(t, dir, build+" -O1 -g -ffunction-sections -fno-asynchronous-unwind-tables -fno-exceptions a.c b.c -o prog")
 			addrs := map[uint64]bool{}
-			for _, s := range functions(t, parseELF(t, readFile(t, dir, "prog"))) {
+			for _, s := range functions(t, parseELF(t, testenv.ReadFile(t, dir, "prog"))) {
 				if strings.Contains(s.Name, "first") || strings.Contains(s.Name, "the_second") {
 					addrs[s.Value] = true
 				}
@@ -112,7 +113,7 @@ func TestFoldedFunctionsKeepNameAndLineTogether(t *testing.T) {
 					t.Fatalf("%s: %v, %v", build, lines, err)
 				}
 				l := lines[0]
-				if text := strings.Split(string(readFile(t, l.File)), "\n")[l.Line-1]; !strings.Contains(text, l.Func+"(long *p) {") {
+				if text := strings.Split(string(testenv.ReadFile(t, l.File)), "\n")[l.Line-1]; !strings.Contains(text, l.Func+"(long *p) {") {
 					t.Errorf("%s: %s is said to be at %q", build, l.Func, text)
 				}
 			}
@@ -128,7 +129,7 @@ func TestAliasKeepsItsNameBesideLines(t *testing.T) {
 		int main(int n, char **v) { return api(n); }`})
 	for _, linker := range []string{"bfd", "gold"} {
 		run(t, dir, "gcc -O1 -g a.c -o prog -fuse-ld="+linker)
-		addr := function(t, parseELF(t, readFile(t, dir, "prog")), "api").Value
+		addr := function(t, parseELF(t, testenv.ReadFile(t, dir, "prog")), "api").Value
 		lines, err := open(t, filepath.Join(dir, "prog"), objfile.Options{}).Lines(addr)
 		if err != nil || len(lines) != 1 || lines[0].Func != "api" || lines[0].Line != 1 {
 			t.Errorf("%s: got %v, %v; want api at line 1", linker, lines, err)
@@ -146,7 +147,7 @@ func TestDebugFileFollowsMovedCode(t *testing.T) {
 	run(t, dir, link+"a.c -o old\n objcopy --only-keep-debug old old.debug")
 	for build, same := range map[string]bool{"a.c -Wl,-Ttext-segment=0x3000000": true, "a.c": true, "b.c": false} {
 		run(t, dir, link+build+" -o full\n objcopy --strip-all --add-gnu-debuglink=old.debug full prog")
-		want := function(t, parseELF(t, readFile(t, dir, "full")), "work")
+		want := function(t, parseELF(t, testenv.ReadFile(t, dir, "full")), "work")
 		f := open(t, filepath.Join(dir, "prog"), objfile.Options{})
 		sym := f.Symbol(want.Value + 1)
 		lines, _ := f.Lines(want.Value + 1)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
@@ -36,7 +37,7 @@ func TestDiscardedFunctionsAreIgnored(t *testing.T) {
 		const link = "clang-19 -nostdlib -pie -Wl,-e,checksum,--defsym,give_up=checksum sum.o"
 		run(t, dir, cc+" -O2 -DLONG -fPIE -ffunction-sections -c sum.c\n"+link+" -o whole")
 		lines := func(file string) [][]objfile.Line {
-			b := readFile(t, dir, file)
+			b := testenv.ReadFile(t, dir, file)
 			return linesIn(t, newFile(t, b, nil), function(t, parseELF(t, b), "checksum"))
 		}
 		want := lines("whole")
@@ -63,7 +64,7 @@ func TestStrippedGoAgreesWithRuntime(t *testing.T) {
 	if len(lines) != 3 || err != nil {
 		t.Fatalf("Lines(%#x) = %v, %v; want the calls\n%s", pc, lines, err, want)
 	}
-	source := strings.Split(string(readFile(t, dir, "goprog/main.go")), "\n")
+	source := strings.Split(string(testenv.ReadFile(t, dir, "goprog/main.go")), "\n")
 	for i, l := range lines {
 		frame := strings.Split(want, "\n")[i]
 		if !strings.HasSuffix(frame, fmt.Sprintf(" %s %s %d", l.Func, l.File, l.Line)) {
@@ -75,7 +76,7 @@ func TestStrippedGoAgreesWithRuntime(t *testing.T) {
 		}
 	}
 
-	full := parseELF(t, readFile(t, dir, "full"))
+	full := parseELF(t, testenv.ReadFile(t, dir, "full"))
 	for _, name := range []string{"main.main", "main.largest[go.shape.int]"} {
 		s := function(t, full, name)
 		want := &objfile.Symbol{Name: name, Mangled: name, Addr: s.Value, Size: s.Size}
@@ -117,7 +118,7 @@ func TestLinesOfInjectedFile(t *testing.T) {
 }
 
 func TestConcurrentUse(t *testing.T) {
-	b := readFile(t, "testdata/sum.so")
+	b := testenv.ReadFile(t, "testdata/sum.so")
 	fn := function(t, parseELF(t, b), "checksum")
 	want := linesIn(t, newFile(t, b, nil), fn)
 	f := newFile(t, b, nil)
@@ -156,7 +157,7 @@ func (r *watchedReader) ReadAt(b []byte, off int64) (int, error) {
 }
 
 func TestTablesLoadOnDemand(t *testing.T) {
-	b := readFile(t, "testdata/sum.so")
+	b := testenv.ReadFile(t, "testdata/sum.so")
 	e := parseELF(t, b)
 	r := &watchedReader{bytes.NewReader(b), t, []*elf.Section{e.Section(".debug_info"), e.Section(".debug_line"), e.Section(".symtab")}}
 	f, err := objfile.NewFile(r, nil)

@@ -160,7 +160,7 @@ func llvmCommand(t testing.TB, path string, addrs []uint64, flags ...string) *ex
 
 // askLLVM symbolizes addresses inside the functions of the file at path.
 func askLLVM(t *testing.T, path string) *reference {
-	e := parseELF(t, readFile(t, path))
+	e := parseELF(t, testenv.ReadFile(t, path))
 	funcs := functions(t, e)
 	ref := &reference{addrs: sampleAddrs(funcs, *samples), starts: make(map[string][]uint64)}
 	syms, _ := e.Symbols()

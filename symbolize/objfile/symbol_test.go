@@ -141,7 +141,7 @@ func TestNamesAgreeWithPerf(t *testing.T) {
 			listed[strings.TrimSuffix(line, "\n")] = true
 		}
 		f := open(t, path, objfile.Options{})
-		funcs, wrong := functions(t, parseELF(t, readFile(t, symtab))), 0
+		funcs, wrong := functions(t, parseELF(t, testenv.ReadFile(t, symtab))), 0
 		for _, s := range funcs {
 			if got := name(f, s.Value); !listed[got] {
 				if wrong++; wrong < 8 {
@@ -184,7 +184,7 @@ func TestPLTStubs(t *testing.T) {
 // only the address of a resolver.
 func TestPLTStubsOfIndirectFunctions(t *testing.T) {
 	libcDebugPath(t)
-	f, plt := open(t, libcPath, objfile.Options{}), parseELF(t, readFile(t, libcPath)).Section(".plt")
+	f, plt := open(t, libcPath, objfile.Options{}), parseELF(t, testenv.ReadFile(t, libcPath)).Section(".plt")
 	var names []string
 	for addr := plt.Addr; addr < plt.Addr+plt.Size; addr += plt.Entsize {
 		names = append(names, name(f, addr))
@@ -203,9 +203,9 @@ func TestAddrFollowsSegments(t *testing.T) {
 		"gcc -shared -fuse-ld=mold", "clang-19 -shared -fuse-ld=lld-19", "gcc -no-pie -nostartfiles -Wl,-e,checksum,--defsym,give_up=0",
 	} {
 		run(t, dir, link+" sum.o -o prog\n objcopy --only-keep-debug prog gnu\n llvm-objcopy-19 --only-keep-debug prog llvm\n eu-strip -f elfutils -o stripped prog")
-		text := parseELF(t, readFile(t, dir, "prog")).Section(".text")
+		text := parseELF(t, testenv.ReadFile(t, dir, "prog")).Section(".text")
 		for _, file := range []string{"prog", "gnu", "llvm", "elfutils"} {
-			f := newFile(t, readFile(t, dir, file), nil)
+			f := newFile(t, testenv.ReadFile(t, dir, file), nil)
 			for _, off := range []uint64{0, text.Size - 1} {
 				if got, ok := f.Addr(text.Offset + off); !ok || got != text.Addr+off {
 					t.Errorf("%s, %s: Addr(%#x) = %#x, %t; want %#x", link, file, text.Offset+off, got, ok, text.Addr+off)
@@ -229,10 +229,10 @@ func TestSymbolsOfStrippedFiles(t *testing.T) {
 		xz --block-size=1000 symbols
 		objcopy --add-section .gnu_debugdata=symbols.xz stripped mini
 		llvm-objcopy-19 --strip-all --keep-section=.debug_* --wildcard prog dwarf-only`)
-	e := parseELF(t, readFile(t, dir, "prog"))
+	e := parseELF(t, testenv.ReadFile(t, dir, "prog"))
 	exported, static := function(t, e, "checksum"), function(t, e, "finish")
 	for file, named := range map[string]bool{"stripped": false, "no-sections": false, "mini": true, "dwarf-only": true} {
-		f := newFile(t, readFile(t, dir, file), nil)
+		f := newFile(t, testenv.ReadFile(t, dir, file), nil)
 		for _, s := range []elf.Symbol{exported, static} {
 			var want *objfile.Symbol
 			if named || s == exported {
@@ -258,7 +258,7 @@ func TestSymbolsOfStrippedFiles(t *testing.T) {
 }
 
 func TestLookupAndReadAddr(t *testing.T) {
-	b := readFile(t, "testdata/sum.so")
+	b := testenv.ReadFile(t, "testdata/sum.so")
 	e, f := parseELF(t, b), objfile.Inner(newFile(t, b, nil))
 	syms, _ := e.Symbols()
 	for _, s := range syms {
@@ -279,8 +279,8 @@ func TestModuleLayout(t *testing.T) {
 	t.Parallel()
 	dir := workDir(t)
 	run(t, dir, "gcc -O2 -g -c module.c -o prog")
-	e := parseELF(t, readFile(t, dir, "prog"))
-	f := newFile(t, readFile(t, dir, "prog"), nil)
+	e := parseELF(t, testenv.ReadFile(t, dir, "prog"))
+	f := newFile(t, testenv.ReadFile(t, dir, "prog"), nil)
 	text, cold := e.Section(".text"), e.Section(".text.unlikely")
 	coldAddr := (text.Size + cold.Addralign - 1) / cold.Addralign * cold.Addralign
 	for off, want := range map[uint64]string{0: "hot 3", coldAddr: "rare 5", coldAddr + cold.Size: ""} {

@@ -18,13 +18,6 @@ import (
 	"github.com/perfsym/perfsym/symbolize/unwind"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func addresses(s unwind.Stack) (list []uint64) {
 	for _, f := range s.Frames {
 		list = append(list, f.Addr)
@@ -39,16 +32,16 @@ func TestAgreesWithBacktrace(t *testing.T) {
 	testenv.Run(t, ".", testenv.Tool(t, "gcc"), "-O2", "-fomit-frame-pointer", "-o", program, "testdata/snapshot.c")
 	var printed []uint64
 	for word := range strings.FieldsSeq(testenv.Run(t, dir, program)) {
-		printed = append(printed, must(strconv.ParseUint(word, 10, 64)))
+		printed = append(printed, testenv.Must(strconv.ParseUint(word, 10, 64)))
 	}
 	regs, want := unwind.Regs{PC: printed[0], SP: printed[1], FP: printed[2]}, append(printed[:1:1], printed[3:]...)
-	stack, space := must(os.ReadFile(filepath.Join(dir, "stack"))), new(maps.Space)
-	for _, m := range must(maps.Parse(bytes.NewReader(must(os.ReadFile(filepath.Join(dir, "maps")))))) {
+	stack, space := testenv.Must(os.ReadFile(filepath.Join(dir, "stack"))), new(maps.Space)
+	for _, m := range testenv.Must(maps.Parse(bytes.NewReader(testenv.Must(os.ReadFile(filepath.Join(dir, "maps")))))) {
 		space.Mmap(m)
 	}
 	sym := symbolize.NewSymbolizer(nil)
 	defer sym.Close()
-	u := must(unwind.New(sym, ""))
+	u := testenv.Must(unwind.New(sym, ""))
 
 	// A call that is cancelled must leave no trace in the next.
 	ended, cancel := context.WithCancel(t.Context())
@@ -56,7 +49,7 @@ func TestAgreesWithBacktrace(t *testing.T) {
 	if _, err := u.Unwind(ended, space, regs, stack); !errors.Is(err, context.Canceled) {
 		t.Errorf("with an ended context: %v", err)
 	}
-	s := must(u.Unwind(t.Context(), space, regs, stack))
+	s := testenv.Must(u.Unwind(t.Context(), space, regs, stack))
 	if got := addresses(s); !slices.Equal(got, want) || s.Cut != "" {
 		t.Fatalf("got %x, cut by %q; want %x", got, s.Cut, want)
 	}
@@ -66,7 +59,7 @@ func TestAgreesWithBacktrace(t *testing.T) {
 	if got := s.Frames[0].Name() + " " + s.Frames[1].Name() + " " + s.Frames[2].Name(); got != "inner middle main" {
 		t.Errorf("the stack starts with %s", got)
 	}
-	if s = must(u.Unwind(t.Context(), space, regs, stack[:64])); len(s.Frames) != 1 || s.Cut != "dump too small" {
+	if s = testenv.Must(u.Unwind(t.Context(), space, regs, stack[:64])); len(s.Frames) != 1 || s.Cut != "dump too small" {
 		t.Errorf("a short copy gives %x, cut by %q", addresses(s), s.Cut)
 	}
 }
@@ -75,11 +68,11 @@ func TestFramePointersInJITCode(t *testing.T) {
 	space := new(maps.Space)
 	space.Mmap(&maps.Map{Start: 0x1000, Size: 0x1000, DSO: &maps.DSO{Path: "//anon", Kind: maps.Anon}})
 	// Two frame records, the second of which returns to no code.
-	stack := must(binary.Append(nil, binary.LittleEndian, []uint64{0, 0, 0x8020, 0x1200, 0x8030, 0x5000}))
+	stack := testenv.Must(binary.Append(nil, binary.LittleEndian, []uint64{0, 0, 0x8020, 0x1200, 0x8030, 0x5000}))
 	sym := symbolize.NewSymbolizer(nil)
 	defer sym.Close()
 	for _, arch := range []string{"x86_64", "arm64"} {
-		s := must(must(unwind.New(sym, arch)).Unwind(t.Context(), space, unwind.Regs{PC: 0x1100, SP: 0x8000, FP: 0x8010}, stack))
+		s := testenv.Must(testenv.Must(unwind.New(sym, arch)).Unwind(t.Context(), space, unwind.Regs{PC: 0x1100, SP: 0x8000, FP: 0x8010}, stack))
 		if got := addresses(s); !slices.Equal(got, []uint64{0x1100, 0x1200}) || s.Frames[0].Caller || !s.Frames[1].Caller || s.Cut == "" {
 			t.Errorf("%s: got %+v", arch, s)
 		}

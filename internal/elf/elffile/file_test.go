@@ -20,13 +20,6 @@ import (
 
 const testdata = "../../../symbolize/objfile/testdata/"
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func TestAgreesWithDebugELF(t *testing.T) {
 	const link = " -O2 -g -fPIC -shared -nostdlib -fuse-ld=lld-19 "
 	for name, flags := range map[string]string{
@@ -43,8 +36,8 @@ func TestAgreesWithDebugELF(t *testing.T) {
 				path = filepath.Join(t.TempDir(), "prog")
 				testenv.Run(t, testdata+"src", testenv.Tool(t, "clang-19"), append(strings.Fields(flags+link+"sum.c -o"), path)...)
 			}
-			r := bytes.NewReader(must(os.ReadFile(path)))
-			got, want := must(elffile.New(r)), must(elf.NewFile(r))
+			r := bytes.NewReader(testenv.Must(os.ReadFile(path)))
+			got, want := testenv.Must(elffile.New(r)), testenv.Must(elf.NewFile(r))
 			if got.Class != want.Class || got.Machine != want.Machine || got.ByteOrder != want.ByteOrder || got.Damage != nil {
 				t.Errorf("header = %+v, want %+v", got, want.FileHeader)
 			}
@@ -56,12 +49,12 @@ func TestAgreesWithDebugELF(t *testing.T) {
 					continue
 				}
 				s := got.Section(w.Name)
-				if s.Addr != w.Addr || s.Flags != w.Flags || !bytes.Equal(must(s.Data()), must(w.Data())) {
+				if s.Addr != w.Addr || s.Flags != w.Flags || !bytes.Equal(testenv.Must(s.Data()), testenv.Must(w.Data())) {
 					t.Errorf("section %+v or its data differ from %+v", s, w.SectionHeader)
 				}
 			}
-			table := must(got.Symtab(elf.SHT_SYMTAB))
-			for i, w := range must(want.Symbols()) {
+			table := testenv.Must(got.Symtab(elf.SHT_SYMTAB))
+			for i, w := range testenv.Must(want.Symbols()) {
 				s := table.At(i + 1)
 				if string(table.Name(&s)) != w.Name || s.Addr != w.Value || s.Size != w.Size || s.Info != w.Info || s.Defined != (w.Section != elf.SHN_UNDEF) {
 					t.Errorf("symbol %d = %+v, want %+v", i+1, s, w)
@@ -73,7 +66,7 @@ func TestAgreesWithDebugELF(t *testing.T) {
 
 // readelf -l shows the file's bytes [0, 0x43c) at 0, and [0x440, 0x550) at 0x1440.
 func TestAddr(t *testing.T) {
-	f := must(elffile.New(bytes.NewReader(must(os.ReadFile(testdata + "sum.so")))))
+	f := testenv.Must(elffile.New(bytes.NewReader(testenv.Must(os.ReadFile(testdata + "sum.so")))))
 	for off, want := range map[uint64]uint64{0x300: 0x300, 0x440: 0x1440, 0x54f: 0x154f, 0x10000: 0} {
 		if got, ok := f.Addr(off); ok != (want != 0) || ok && got != want {
 			t.Errorf("Addr(%#x) = %#x, %t; want %#x", off, got, ok, want)
@@ -82,7 +75,7 @@ func TestAddr(t *testing.T) {
 }
 
 func TestCutFile(t *testing.T) {
-	whole := must(os.ReadFile(testdata + "sum.so"))
+	whole := testenv.Must(os.ReadFile(testdata + "sum.so"))
 	for n := 4; n < len(whole); n += 7 {
 		f, err := elffile.New(bytes.NewReader(whole[:n]))
 		if err == nil {
@@ -92,7 +85,7 @@ func TestCutFile(t *testing.T) {
 			t.Fatalf("cut at %d: %v", n, err)
 		}
 		const loaded, dynamicSymbols = 0x550, 4
-		if n >= loaded && must(f.Symtab(elf.SHT_DYNSYM)).Len() != dynamicSymbols {
+		if n >= loaded && testenv.Must(f.Symtab(elf.SHT_DYNSYM)).Len() != dynamicSymbols {
 			t.Fatalf("cut at %d: the dynamic symbols are lost", n)
 		}
 	}

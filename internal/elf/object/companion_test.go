@@ -19,20 +19,13 @@ import (
 
 const testdata = "../../../symbolize/objfile/testdata/"
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func read(path ...string) *bytes.Reader {
-	return bytes.NewReader(must(os.ReadFile(filepath.Join(path...))))
+	return bytes.NewReader(testenv.Must(os.ReadFile(filepath.Join(path...))))
 }
 
 // The answers are those of readelf and objdump.
 func TestSymbol(t *testing.T) {
-	f := must(object.New(read(testdata, "sum.so"), object.Options{}))
+	f := testenv.Must(object.New(read(testdata, "sum.so"), object.Options{}))
 	for addr, want := range map[uint64]object.Symbol{
 		0x29f: {Name: "give_up@plt", Mangled: "give_up@plt", Addr: 0x290, Size: 16},
 		0x2a0: {Name: "checksum.cold", Mangled: "checksum.cold", Addr: 0x2a0, Size: 34},
@@ -97,9 +90,9 @@ func TestCompanions(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			t.Parallel()
 			dir := build(t, tt.script)
-			syms := must(must(elf.NewFile(read(dir, "prog"))).DynamicSymbols())
+			syms := testenv.Must(testenv.Must(elf.NewFile(read(dir, "prog"))).DynamicSymbols())
 			sum := syms[slices.IndexFunc(syms, func(s elf.Symbol) bool { return s.Name == "checksum" })]
-			f := must(object.New(read(dir, "prog"), object.Options{}))
+			f := testenv.Must(object.New(read(dir, "prog"), object.Options{}))
 
 			// A lookup that comes too early must not spoil later ones.
 			if slices.Contains(innermost(f, sum), "rotate") != (tt.symbol+tt.lines == "") {
@@ -156,7 +149,7 @@ func offerAtOnce(t *testing.T, f *object.File, c object.Companion, r *bytes.Read
 
 func TestGoLinesWantNoDebugFile(t *testing.T) {
 	dir := build(t, "go build -buildvcs=false -ldflags=-w -o prog goprog/main.go")
-	f := must(object.New(read(dir, "prog"), object.Options{}))
+	f := testenv.Must(object.New(read(dir, "prog"), object.Options{}))
 	addr, _ := f.Lookup("main.main")
 	for n, want := range map[object.Need]bool{object.NeedSymbol: false, object.NeedLines: false, object.NeedTables: true} {
 		if c, got := f.Wants(n, addr); got != want {
