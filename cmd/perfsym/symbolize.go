@@ -65,7 +65,7 @@ PROFILE may be - for standard input.`,
 		}
 		a.console.Notef("named %d of %s that had no name", sum.Named, console.Count(sum.Frames, "location"))
 		for _, g := range sum.Gaps {
-			a.console.Detailf("%6d  %s: %s", g.Frames, g.Path, g.Advice)
+			a.console.Detailf("%6d  %s", g.Frames, job.Explain(g))
 		}
 		return nil
 	}

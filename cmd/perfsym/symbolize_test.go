@@ -39,3 +39,13 @@ func TestSymbolizeAProfileMadeWithoutTheBinary(t *testing.T) {
 		t.Error("the input has changed")
 	}
 }
+
+func TestSymbolizeExplainsALocationWithoutAFile(t *testing.T) {
+	var raw bytes.Buffer
+	testenv.Check(t, (&profile.Profile{Location: []*profile.Location{{ID: 1, Address: 0x1000}}}).Write(&raw))
+	name := filepath.Join(t.TempDir(), "raw.pb.gz")
+	testenv.WriteFile(t, name, raw.Bytes())
+	if o := succeed(t, "symbolize", name); !strings.Contains(o.stderr, " 1  no recorded map holds the address") {
+		t.Errorf("got:\n%s", o.stderr)
+	}
+}

@@ -74,10 +74,7 @@ func (j *Job) summarize(results []result) {
 		shown--
 	}
 	for _, g := range total.Gaps[:shown] {
-		if g.Path != "" {
-			g.Advice = frames.FileName(g.Path) + ": " + g.Advice
-		}
-		c.Detailf("%6s  %s", share(g.Frames, total.Frames), g.Advice)
+		c.Detailf("%6s  %s", share(g.Frames, total.Frames), Explain(g))
 	}
 	if len(total.Gaps) > shown {
 		var frames int64
@@ -87,6 +84,14 @@ func (j *Job) summarize(results []result) {
 		c.Detailf("%6s  %s; \"perfsym script --json\" gives each frame's reason",
 			share(frames, total.Frames), console.Count(len(total.Gaps)-shown, "smaller gap"))
 	}
+}
+
+// Explain returns the advice for a gap, after its file if it has one.
+func Explain(g symbolize.Gap) string {
+	if g.Path == "" {
+		return g.Advice
+	}
+	return frames.FileName(g.Path) + ": " + g.Advice
 }
 
 func addSummary(a, b symbolize.Summary) symbolize.Summary {
