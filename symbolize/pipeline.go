@@ -283,7 +283,7 @@ func (p *pipeline) finish(err error) error {
 	}
 	if p.in.Survives(err) {
 		p.warn(miss.WarnDamage, "", err)
-		err = io.EOF
+		p.mapping.damaged, err = true, io.EOF
 	}
 	if p.archive != nil && p.archive.Err() != nil {
 		p.warn(miss.WarnDamage, "", p.archive.Err())

@@ -13,6 +13,7 @@ import (
 type mapEvidence struct {
 	timedOut bool // perf gave up reading the maps of a process
 	attached bool // some processes ran before the recording began
+	damaged  bool // it is cut, or lacks a part
 }
 
 // miscTimeout is PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT.
@@ -69,6 +70,7 @@ func (p *pipeline) unmappedAdvice() string {
 	add(p.Lost() > 0, "the kernel lost records, which may have held the map; record with a larger ring (-m)")
 	add(p.data.Stats().Skipped > 0, "damaged records were skipped, which may have held the map")
 	add(causes == nil && !slices.ContainsFunc(p.Info().Events, asksForMaps), "no event was asked to record maps")
+	add(causes == nil && p.mapping.damaged, "the recording is damaged, as a warning says, and what it lacks may have held the map")
 	add(causes == nil && p.mapping.attached, "the recorder attached to running processes, and misses the maps of one that it may not read or that "+
 		"starts or ends just then; record as root, or have the recorder start the program")
 	add(causes == nil, "the recording does not show why; no map is reported for a command before its exec, for some code that the kernel generates, or for code that mremap moves")

@@ -154,6 +154,10 @@ func TestUnmappedSampleIsExplained(t *testing.T) {
 			t.Errorf("want only advice with %q:\n%s", want, stderr)
 		}
 	}
+	data := fixture.Recording(t, fixture.Info(true), stray, fixture.Mmap(1, 7, 0x9000, 0x1000, "//anon"))
+	if stderr := succeed(t, "folded", tempFile(t, "cut.data", data[:len(data)-9])).stderr; !strings.Contains(stderr, "what it lacks may have held the map") {
+		t.Errorf("the advice does not blame the cut:\n%s", stderr)
+	}
 }
 
 func TestUnusableTemporaryFolderIsNamed(t *testing.T) {
