@@ -199,6 +199,9 @@ func (e *event) setTerm(p *pmu, term string) error {
 		e.name = strings.Trim(text, `'"`)
 		return nil
 	}
+	if key == "call-graph" || key == "stack-size" {
+		return fmt.Errorf("the term %s is not supported; all events take the same kind of stack", key)
+	}
 	value := uint64(1)
 	if hasValue {
 		var err error

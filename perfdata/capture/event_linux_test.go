@@ -24,7 +24,8 @@ func amdMachine() *model {
 			"format/ldlat", "config1:0-15", "format/wide", "config3:0-63",
 			"events/mem-loads", "event=0xcd,umask=0x1,ldlat=3", "events/by-mask", "event=1,umask=?").
 		addPMU("l3", "11", "cpumask", "0,2", "format/event", "config:0-7", "events/lookups", "event=4").
-		addPMU("arm_spe_0", "8")
+		addPMU("arm_spe_0", "8").
+		addPMU("software", "1")
 }
 
 // The numbers are those of linux/perf_event.h.
@@ -42,6 +43,7 @@ func TestParseEvents(t *testing.T) {
 		"cpu/ldlat=030,mem-loads/":        {pmu: 4, config: [3]uint64{0x1cd, 30}},
 		"cpu/by-mask,umask=2/":            {pmu: 4, config: [3]uint64{0x201}},
 		"mem-loads:p":                     {pmu: 4, config: [3]uint64{0x1cd, 3}, precise: 1},
+		"software/task-clock,freq=99/u":   {pmu: 1, config: [3]uint64{1}, frequency: 99, user: true},
 		"lookups":                         {pmu: 11, config: [3]uint64{4}, cpus: []int{0, 2}},
 		"cpu/config2=7,period=9,name=hi/": {name: "hi", pmu: 4, config: [3]uint64{2: 7}, period: 9},
 	} {
@@ -59,6 +61,9 @@ func TestParseEvents(t *testing.T) {
 func TestBadEventIsExplained(t *testing.T) {
 	for text, want := range map[string]string{
 		"cylces":                          `no event or PMU is named "cylces"`,
+		"software/cycles/":                `no event or term "cycles"`,
+		"cpu/cpu-clock/":                  `no event or term "cpu-clock"`,
+		"cycles/call-graph=fp/":           "the same kind of stack",
 		"cycles,":                         `no event or PMU is named ""`,
 		"cycles:pppp":                     "highest precision",
 		"sched:sched_switch":              "tracefs, which is not mounted",

@@ -58,11 +58,14 @@ func (e *event) setGeneric(name string) bool {
 // setGenericOn is like setGeneric for a name among the terms of a PMU.
 func (e *event) setGenericOn(p *pmu, name string) bool {
 	var g event
-	if p == nil || !p.core || p.hasField(name) || !g.setGeneric(name) || g.pmu == perfdata.EventSoftware {
+	if p == nil || p.hasField(name) || !g.setGeneric(name) {
+		return false
+	}
+	if software := g.pmu == perfdata.EventSoftware; software && p.number != g.pmu || !software && !p.core {
 		return false
 	}
 	e.pmu, e.config[0] = g.pmu, g.config[0]
-	if g.pmu == perfdata.EventRaw || len(hybridCores(p.root)) > 1 {
+	if p.core && (g.pmu == perfdata.EventRaw || len(hybridCores(p.root)) > 1) {
 		e.bindTo(p)
 	}
 	return true
