@@ -12,7 +12,7 @@ import (
 func TestReportWithoutChildrenLooksUpNoCallers(t *testing.T) {
 	in := fixture.Program(t)
 	const want = "cpu-clock: 5 samples, 0.000 s\n   Self  Samples  Symbol\n 60.00%        3  lex\n 20.00%        1  emit\n 20.00%        1  parse\n"
-	if got := succeed(t, "report", "--no-children", "--sort", "symbol", in).stdout; got != want {
+	if got := succeed(t, "report", "--no-children", "--sort", "overhead,symbol", in).stdout; got != want {
 		t.Errorf("got:\n%swant:\n%s", got, want)
 	}
 

@@ -55,6 +55,9 @@ type Keys []Key
 // Set adds the keys that text lists.
 func (ks *Keys) Set(text string) error {
 	for name := range strings.SplitSeq(text, ",") {
+		if name == "overhead" {
+			continue // perf's key for the order that rows always have
+		}
 		k, ok := perfKeys[name]
 		if !ok {
 			k = Key(name)
