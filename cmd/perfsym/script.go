@@ -50,6 +50,7 @@ the Firefox Profiler, speedscope and flame graph tools read.`,
 			showsInlined := !o.NoInline && !j.Symbols.NoCallers && fields.Has(field.Sym)
 			j.Symbols.NoLines = j.Symbols.NoLines || !showsInlined && !fields.Has(field.SrcLine)
 		}
+		j.NoWaits = o.ShowSwitches && !j.Symbols.OffCPU && !j.Symbols.Wall
 		j.NoProgress = out.mayReachTerminal()
 		job.LimitGarbage()
 		return out.writeSamples(j, func(w io.Writer, src symbolize.Source) error {

@@ -15,6 +15,7 @@ import (
 // Archive bundles the job's one input into the named file, or into stdout if
 // the name is "-". Without a name, the archive goes beside the input.
 func (j *Job) Archive(ctx context.Context, output string, stdout io.Writer) error {
+	j.NoWaits = true
 	o, err := j.options()
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 // BuildIDs writes a line for each file of each input, which is a recording or
 // an ELF file. An input that cannot be read adds to failed, and the rest go on.
 func (j *Job) BuildIDs(ctx context.Context, w io.Writer) (failed, err error) {
-	j.Symbols.NoLines = true
+	j.Symbols.NoLines, j.NoWaits = true, true
 	o, err := j.options()
 	if err != nil {
 		return nil, err

@@ -29,6 +29,9 @@ type Job struct {
 	// OneEvent says that the result shows only the default event, so that the
 	// user is told of the others.
 	OneEvent bool
+	// NoWaits says that the result has no use for waits, or shows switch records
+	// as they are, so that the user is not told how to see them.
+	NoWaits bool
 	// NoProgress is for a result that may reach the terminal during the work.
 	NoProgress bool
 

@@ -44,7 +44,12 @@ func (j *Job) summarize(results []result) {
 
 	c := j.Console
 	c.EndWarnings()
-	if order := table.Order(&info); j.OneEvent && len(order) > 1 {
+	order := table.Order(&info)
+	if len(order) > 0 && events.IsWait(table.First[order[0]]) {
+		// The samples at switches are in the result: they gave the waits their stacks.
+		order = slices.DeleteFunc(order, func(n int) bool { return events.IsSwitch(table.First[n]) })
+	}
+	if j.OneEvent && len(order) > 1 {
 		var others []string
 		for _, n := range order[1:] {
 			others = append(others, fmt.Sprintf("%s (%s)", events.Name(table.First[n]), console.Count(counts[n], "sample")))

@@ -24,6 +24,9 @@ var errDamaged = errors.New("the recording or a file that goes with it is damage
 func (j *Job) newTrouble(input string) *trouble { return &trouble{job: j, name: Name(input)} }
 
 func (t *trouble) warn(w symbolize.Warning) {
+	if w.Kind == symbolize.WarnWait && t.job.NoWaits {
+		return
+	}
 	t.damaged = t.damaged || w.Kind == symbolize.WarnDamage
 	if w.Kind == symbolize.WarnDamage && Skipped(w.Err) {
 		t.skipped = Incomplete(t.name, w.Err)
