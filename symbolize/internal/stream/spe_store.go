@@ -36,7 +36,7 @@ func (s *traceStore) put(b []byte) (_ storedBytes, err error) {
 		_, err = s.file.WriteAt(b, s.end)
 	}
 	if err != nil {
-		return storedBytes{}, fmt.Errorf("symbolize: setting the SPE trace aside: %w; set TMPDIR to a directory with room for it", err)
+		return storedBytes{}, fmt.Errorf("symbolize: setting the SPE trace aside: %w", err)
 	}
 	s.end += int64(len(b))
 	return storedBytes{at: s.end - int64(len(b)), size: len(b)}, nil
