@@ -49,8 +49,8 @@ func run(ctx context.Context, w io.Writer, r io.Reader, root string) error {
 	if err != nil {
 		return err
 	}
-	var stack unwind.Stack
-	if stack, err = u.Unwind(ctx, space, in.Regs, in.Stack); err != nil {
+	stack, err := u.Unwind(ctx, space, in.Regs, in.Stack)
+	if err != nil {
 		return err
 	}
 	if err := s.Mapped(ctx, stack.Frames); err != nil {
