@@ -14,11 +14,14 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/symbolize/internal/running"
 )
 
 // A history acts on real files in real time, and records what the kernel and
@@ -33,6 +36,7 @@ type history struct {
 	at        int // the build at path
 
 	out     *os.File
+	form    perfdata.WriterOptions
 	info    *perfdata.Info
 	begun   time.Time
 	records []perfdata.Record
@@ -174,7 +178,7 @@ func (h *history) end() {
 			h.info.BuildIDs = append(h.info.BuildIDs, perfdata.BuildID{Mode: perfdata.ModeUser, PID: -1, ID: h.builds[h.at].id, Path: h.path})
 		}
 	}
-	w, err := perfdata.NewWriter(h.out, h.info, nil)
+	w, err := perfdata.NewWriter(h.out, h.info, &h.form)
 	h.check(err)
 	for _, rec := range h.records {
 		h.check(w.Write(rec))
@@ -340,6 +344,28 @@ func TestRunsOnBothSidesOfAChange(t *testing.T) {
 		}
 	}
 	histories.Wait()
+}
+
+// As from perf record -z or -o -, the header has neither the time of day nor that of the
+// last sample, and this boot's clock is too coarse to order a map and a change.
+func TestChangeIsPlacedByTheLastSample(t *testing.T) {
+	t.Parallel()
+	h := newHistory(t, "none", threeBuilds(t))
+	var raw unix.Timespec
+	h.check(unix.ClockGettime(unix.CLOCK_MONOTONIC_RAW, &raw))
+	h.begun, h.records = time.Now().Add(time.Hour-time.Duration(raw.Nano())), nil
+	h.info.Clock, h.info.Release = perfdata.Clock{}, running.Release()
+	h.info.Events[0].Attr.Flags &^= perfdata.AttrUseClockID
+	h.run()
+	h.put("cp", 1)
+	h.run()
+	ended := h.begun.Add(time.Duration(h.info.LastSample) - time.Hour)
+	h.info.FirstSample, h.info.LastSample, h.form.Pipe = 0, 0, true
+	h.end()
+	h.check(os.Chtimes(h.out.Name(), time.Time{}, ended))
+	if names, warnings := namesOf(t, h.out.Name(), "name", symbolize.Options{}); !slices.Equal(names, []string{"", "f1"}) {
+		t.Errorf("names %q with warnings %q", names, warnings)
+	}
 }
 
 func hasGenerations(t *testing.T, name string) bool {

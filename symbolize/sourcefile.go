@@ -60,7 +60,7 @@ func (c *Code) judgeSource(file string, text []byte, info fs.FileInfo) evidence.
 	}
 	// A binary may be a later copy, but it was built before it ran.
 	facts := c.native.files.Facts
-	ran, edited := facts.Times.Wall(cmp.Or(c.at.time, facts.Info().LastSample)), info.ModTime()
+	ran, edited := facts.Times.Wall(cmp.Or(c.at.time, facts.Times.LastSample())), info.ModTime()
 	const firstRealYear = 1981 // archives and reproducible builds state earlier ones
 	switch known := built.Year() >= firstRealYear; {
 	case known && edited.After(built), ran.Before(edited):

@@ -41,7 +41,7 @@ func (p *pipeline) init(ctx context.Context, in *recording.Input, data *perfdata
 		return origin.Kinship(ctx).Files && (jitFiles == nil || !jitFiles.supplied(name))
 	}
 	if in.Rereadable() {
-		stages.Reopen = in.Records
+		stages.Reopen, times.Scan = in.Records, replay.Scan(ctx, in.Records)
 		code.Survey = replay.Survey(func() (*perfdata.Reader, error) { return in.Records(nil) })
 	}
 	p.table.renew()

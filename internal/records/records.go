@@ -53,3 +53,6 @@ func IsSilence(rec perfdata.Record) bool {
 // SetPreview has r call show, from inside Next, with the sampled addresses of a
 // few dozen samples that it will soon return. They are only a hint.
 func SetPreview(r *perfdata.Reader, show func(addrs []uint64)) { perfhook.SetPreview(r, show) }
+
+// MaxTime is beyond any clock. perf gives its sums of waits such times.
+const MaxTime = 1 << 62

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/internal/rootfs"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/running"
@@ -20,6 +21,8 @@ type Recording struct {
 	Opened time.Time
 	// Begun is the time of the first sample, once that has been read.
 	Begun uint64
+	// Scan, if set, reads the whole recording for the time of its last sample.
+	Scan func() uint64
 	// TrustFiles is the option of that name.
 	TrustFiles bool
 }
@@ -53,10 +56,38 @@ func (r *Recording) Wall(t uint64) Window {
 	if r == nil {
 		return Window{}
 	}
+	return r.wall(t, r.LastSample())
+}
+
+// WallAgainst is like Wall, for a comparison with a time of a file. If that is
+// undecided and the header lacks the time of the last sample, as it does with
+// perf record -z or -o -, it is worth a second reading to learn that time.
+func (r *Recording) WallAgainst(t uint64, stamp time.Time) Window {
+	w := r.Wall(t)
+	if !r.Undecided(w, stamp) || r.Scan == nil || r.IsStream() || r.LastSample() != 0 || r.Info().Clock.Wall != 0 {
+		return w
+	}
+	// A damaged time could put the event before the recording began.
+	if closer := r.wall(t, r.Scan()); !closer.Before(w.Earliest) {
+		return closer
+	}
+	return w
+}
+
+// LastSample returns the time that the header gives for the last sample, or 0.
+func (r *Recording) LastSample() uint64 {
+	if r == nil || r.Info().LastSample >= records.MaxTime {
+		return 0
+	}
+	return r.Info().LastSample
+}
+
+// wall is Wall for a recording whose last sample, if known, has the time last.
+func (r *Recording) wall(t, last uint64) Window {
 	info := r.Info()
 	if t == 0 {
 		if first := cmp.Or(info.FirstSample, r.Begun); first != 0 {
-			return Window{Latest: r.Wall(first).Latest}
+			return Window{Latest: r.wall(first, last).Latest}
 		}
 		return r.Written()
 	}
@@ -66,8 +97,8 @@ func (r *Recording) Wall(t uint64) Window {
 	}
 	// Even a copy was written after the last sample.
 	w := Window{Latest: r.File.Modified}
-	if !w.Latest.IsZero() && t < info.LastSample {
-		rest := time.Duration(info.LastSample - t)
+	if !w.Latest.IsZero() && t < last {
+		rest := time.Duration(last - t)
 		w.Latest = w.Latest.Add(tick + drift(rest) - rest)
 	}
 	boot, ok := r.inThisBoot(t)

@@ -38,6 +38,14 @@ func TestWallByRecording(t *testing.T) {
 	checkWindow(t, r.Wall(90e9), start.Add(-10*time.Second), true, true)
 }
 
+func TestSummedWaitIsNotTheLastSample(t *testing.T) {
+	start := time.Unix(1.7e9, 1)
+	info := &perfdata.Info{LastSample: 0xffffffff << 32, Clock: perfdata.Clock{ID: 1, Wall: uint64(start.UnixNano()), Time: 100e9}}
+	r := &Recording{Info: func() *perfdata.Info { return info }, File: rootfs.Stamp{Born: start.Add(-time.Second), Modified: start.Add(time.Minute)}}
+	r.Begun = 100e9
+	checkWindow(t, r.End(), start.Add(time.Minute), true, true)
+}
+
 func TestWallByThisBoot(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux records")

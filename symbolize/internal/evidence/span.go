@@ -23,7 +23,7 @@ func (r *Recording) End() Window {
 		return Window{}
 	}
 	var last Window
-	if t := r.Info().LastSample; t != 0 {
+	if t := r.LastSample(); t != 0 {
 		last = r.Wall(t)
 		// For a recording of an earlier boot this is too late. It then misleads
 		// only about a file that was written at the same uptime.

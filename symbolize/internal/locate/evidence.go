@@ -70,20 +70,20 @@ func (f *Files) want(ctx context.Context, dso maps.DSO) (Want, evidence.Finding)
 	// gives no cause for a warning.
 	finding := evidence.Doubt("the recording has neither a build ID for it nor a host name", "")
 	if s, err := stampAt(dso.Path); err == nil && dso.Inode != 0 {
-		if m, w := f.mapped(dso); !m.isOf(s) || w.Before(s.Modified) {
+		if m, w := f.mapped(dso, s); !m.isOf(s) || w.Before(s.Modified) {
 			finding = mayHaveChanged
 		}
 	}
 	return Want{Finding: finding}, evidence.Finding{}
 }
 
-// mapped returns the first map of dso, and when it was made.
-func (f *Files) mapped(dso maps.DSO) (Mapping, evidence.Window) {
+// mapped returns the first map of dso, and when it was made, to be compared with s.
+func (f *Files) mapped(dso maps.DSO, s rootfs.Stamp) (Mapping, evidence.Window) {
 	m, ok := f.mappings.firstOf(dso)
 	if !ok {
 		return m, f.Facts.Times.Written()
 	}
-	return m, f.Facts.Times.Wall(m.Time)
+	return m, f.Facts.Times.WallAgainst(m.Time, s.Modified)
 }
 
 // isOf reports whether s may be the stamp of the inode that m mapped. Devices
@@ -115,7 +115,7 @@ func (f *Files) judgeStamp(subject string, dso maps.DSO, s rootfs.Stamp) evidenc
 	refute := func(fact string) evidence.Finding {
 		return times.RefuteByStamp(miss.ChangedFile, subject+" is not the one that was mapped: "+fact+noID, supplyIt)
 	}
-	switch m, w := f.mapped(dso); {
+	switch m, w := f.mapped(dso, s); {
 	case !m.isOf(s):
 		return refute("it has another inode")
 	case w.Before(s.Modified) || w.Before(s.Born):
@@ -144,7 +144,7 @@ func (f *Files) judgeListed(dso maps.DSO, id buildid.ID) evidence.Finding {
 		return idInHeader
 	}
 	times := f.Facts.Times
-	w, end := times.Wall(m.Time), times.End()
+	w, end := times.WallAgainst(m.Time, s.Modified), times.End()
 	written := s.Modified
 	if s.Born.After(written) {
 		written = s.Born

@@ -185,7 +185,7 @@ func (d *disk) Revised(prev *Mapping, next Mapping) bool {
 	if prev == nil || !next.isOf(s) {
 		return false
 	}
-	a, b := times.Wall(prev.Time), times.Wall(next.Time)
+	a, b := times.WallAgainst(prev.Time, s.Modified), times.WallAgainst(next.Time, s.Modified)
 	return seen && !s.Changed.Equal(old.Changed) ||
 		a.Before(s.Modified) != b.Before(s.Modified) || times.Undecided(a, s.Modified) != times.Undecided(b, s.Modified)
 }

@@ -1,6 +1,10 @@
 package replay
 
 import (
+	"context"
+	"sync"
+
+	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/jit"
@@ -31,4 +35,25 @@ func Survey(open func() (*perfdata.Reader, error)) func() *jit.Survey {
 		}
 		return s
 	}
+}
+
+// Scan returns a function for the field Scan of an evidence.Recording that reads the recording
+// which open gives, once.
+func Scan(ctx context.Context, open func(*perfdata.Options) (*perfdata.Reader, error)) func() uint64 {
+	return sync.OnceValue(func() (last uint64) {
+		r, err := open(&perfdata.Options{FileOrder: true})
+		if err != nil {
+			return 0
+		}
+		defer r.Close()
+		for rec, err := range r.All() {
+			if err != nil || ctx.Err() != nil {
+				break // the main reading reports it, and an earlier sample gives a bound too
+			}
+			if s, ok := rec.(*perfdata.Sample); ok && s.Time < records.MaxTime {
+				last = max(last, s.Time)
+			}
+		}
+		return last
+	})
 }

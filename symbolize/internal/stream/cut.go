@@ -18,8 +18,6 @@ const (
 	// maxEmpty bounds a run of empty windows, which a damaged time could make
 	// endless. A longer run becomes one window.
 	maxEmpty = 10_000
-	// maxTime is beyond any clock. perf gives its sums of waits such times.
-	maxTime = 1 << 62
 )
 
 // A Cutter is the stage that ends the records at the end of each window of time.
@@ -55,7 +53,7 @@ func NewCutter(src Source, late func()) *Cutter { return &Cutter{src: src, late:
 // Begin starts windows of the given length, or stops them if that is zero. The
 // first ErrCut comes before the first window.
 func (c *Cutter) Begin(length time.Duration) {
-	length = min(length, maxTime/2)
+	length = min(length, records.MaxTime/2)
 	*c = Cutter{late: c.late, src: c.src, held: c.held, lost: c.lost, lostBefore: c.lost.total(), length: length, began: time.Now(), to: length}
 }
 
@@ -120,7 +118,7 @@ func (c *Cutter) admit(rec perfdata.Record) error {
 func (c *Cutter) place(rec perfdata.Record) (at time.Duration, timed bool) {
 	t := rec.Header().Time
 	switch {
-	case t == 0 || t >= maxTime:
+	case t == 0 || t >= records.MaxTime:
 		return 0, false
 	case c.placed:
 	case records.IsSilence(rec):
@@ -177,7 +175,7 @@ func (c *Cutter) now() time.Duration {
 // is quiet, so only a newer record breaks the silence.
 func (c *Cutter) Set(newest uint64) time.Duration {
 	c.clock.waited = true
-	if newest > c.clock.newest && newest < maxTime {
+	if newest > c.clock.newest && newest < records.MaxTime {
 		c.observe(newest)
 		c.silent = 0
 	} else if !c.asked.IsZero() {
