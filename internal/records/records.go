@@ -56,3 +56,12 @@ func SetPreview(r *perfdata.Reader, show func(addrs []uint64)) { perfhook.SetPre
 
 // MaxTime is beyond any clock. perf gives its sums of waits such times.
 const MaxTime = 1 << 62
+
+// LastSample returns the time that info gives for the last sample, or 0 if that is
+// no real time.
+func LastSample(info *perfdata.Info) uint64 {
+	if info.LastSample >= MaxTime {
+		return 0
+	}
+	return info.LastSample
+}

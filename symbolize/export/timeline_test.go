@@ -211,6 +211,15 @@ func TestTimelineKeepsEachStackOnce(t *testing.T) {
 	}
 }
 
+func TestTimelinePutsSummedWaitsAtTheEnd(t *testing.T) {
+	first, last, summed := sample(clock, worker, 1, inMain), sample(clock, worker, 1, inMain), wait(symbolize.Slept, 4e6, inMain)
+	first.Time, last.Time, summed.Time = 1e9, 1e9+10e6, 0xffffffff<<32
+	m := readTimeline(t, list(onlyClock, first, last, summed), nil).Threads[0].Markers
+	if got := slices.Concat(m.StartTime, m.EndTime); !slices.Equal(got, []float64{6, 10}) {
+		t.Errorf("the wait lasts from and to %v ms, want 6 and 10", got)
+	}
+}
+
 func TestTimelineNeedsSamplesWithTimes(t *testing.T) {
 	for want, src := range map[string]symbolize.Source{"no samples": list(onlyClock), "no times": list(onlyClock, sample(clock, worker, 1, inMain))} {
 		var out strings.Builder

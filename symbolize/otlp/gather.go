@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/perfsym/perfsym/internal/batch"
+	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -82,7 +83,7 @@ func (g *gatherer) flush() error {
 func (g *gatherer) wallTime(info *perfdata.Info, m *message) uint64 {
 	c := info.Clock
 	if c.Wall == 0 {
-		c.Wall, c.Time = uint64(time.Now().UnixNano()), max(info.LastSample, m.last)
+		c.Wall, c.Time = uint64(time.Now().UnixNano()), max(records.LastSample(info), m.last)
 	}
 	if m.first == 0 {
 		return c.Wall

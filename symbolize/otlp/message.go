@@ -12,6 +12,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/events"
+	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -115,7 +116,7 @@ func (m *message) add(b *batch.Batch, rows []batch.Row, tags relay.Tags, l limit
 		}
 
 		m.samples++
-		if row.Time != 0 {
+		if row.Time != 0 && row.Time < records.MaxTime {
 			m.first, m.last = min(cmp.Or(m.first, row.Time), row.Time), max(m.last, row.Time)
 		}
 	}

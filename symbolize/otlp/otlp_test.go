@@ -179,3 +179,12 @@ func TestRecordingWithoutAClockHasJustEnded(t *testing.T) {
 		t.Errorf("the last sample is at %d, and the call began at %d", last, before)
 	}
 }
+
+func TestSummedWaitsDoNotStretchAProfile(t *testing.T) {
+	src := distinct(3, 1)
+	src.Samples[0].Time, src.Samples[1].Time, src.Samples[2].Time = 1e9, 3e9, 0xffffffff<<32
+	before := uint64(time.Now().UnixNano())
+	if p := written(t, src, nil)[0]; p.Length != 2e9+1 || p.Start+p.Length < before {
+		t.Errorf("the profile starts at %d and lasts %d ns; the call began at %d", p.Start, p.Length, before)
+	}
+}

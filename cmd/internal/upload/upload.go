@@ -12,6 +12,7 @@ import (
 	"github.com/perfsym/perfsym/cmd/internal/console"
 	"github.com/perfsym/perfsym/cmd/internal/job"
 	"github.com/perfsym/perfsym/internal/batch"
+	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -56,7 +57,7 @@ type dated struct {
 
 func (d dated) Info() *perfdata.Info {
 	info := d.Source.Info()
-	if info.Clock.Wall == 0 && info.LastSample != 0 && !d.written.IsZero() {
+	if info.Clock.Wall == 0 && records.LastSample(info) != 0 && !d.written.IsZero() {
 		info = new(*info)
 		info.Clock = perfdata.Clock{Wall: uint64(d.written.UnixNano()), Time: info.LastSample}
 	}

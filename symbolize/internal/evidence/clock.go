@@ -76,10 +76,10 @@ func (r *Recording) WallAgainst(t uint64, stamp time.Time) Window {
 
 // LastSample returns the time that the header gives for the last sample, or 0.
 func (r *Recording) LastSample() uint64 {
-	if r == nil || r.Info().LastSample >= records.MaxTime {
+	if r == nil {
 		return 0
 	}
-	return r.Info().LastSample
+	return records.LastSample(r.Info())
 }
 
 // wall is Wall for a recording whose last sample, if known, has the time last.

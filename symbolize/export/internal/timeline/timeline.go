@@ -15,6 +15,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/events"
+	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -42,6 +43,7 @@ type Timeline struct {
 	main     int // the event that the call tree counts, or -1
 	hasWaits bool
 	start    uint64 // the earliest time
+	end      uint64 // the latest so far
 
 	threadMemo batch.Memo[*thread]
 	path       []uint32
@@ -108,6 +110,10 @@ func (t *Timeline) add(b *batch.Batch) error {
 		if row.Time == 0 && e.Attr.SampleType&perfdata.SampleTime == 0 {
 			return fmt.Errorf("export: the samples of %s have no times, which a timeline needs; record with -T", e.Name)
 		}
+		if row.Time >= records.MaxTime {
+			row.Time = t.end
+		}
+		t.end = max(t.end, row.Time)
 		if byThread[row.Thread] == nil {
 			byThread[row.Thread] = t.thread(b.Threads[row.Thread])
 		}
