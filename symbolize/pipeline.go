@@ -136,7 +136,7 @@ func (p *pipeline) step(b *batch.Batch) {
 
 // apply takes in a record that is no sample.
 func (p *pipeline) apply(rec perfdata.Record) {
-	p.mapping.note(rec)
+	p.mapping.note(rec, &p.table.gaps)
 	if replay.OfGuest(rec) {
 		return
 	}

@@ -14,14 +14,27 @@ type mapEvidence struct {
 	timedOut bool // perf gave up reading the maps of a process
 	attached bool // some processes ran before the recording began
 	damaged  bool // it is cut, or lacks a part
+
+	// Inside exec, a thread's user address is still that of the old program,
+	// whose maps are gone. That ends soon after the vDSO is mapped.
+	execPID    int   // of the latest exec, until then
+	beforeExec int64 // unmapped addresses that had been sampled by that exec
+	inExec     int64 // those that were sampled inside any
 }
 
 // miscTimeout is PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT.
 const miscTimeout = 1 << 12
 
-func (e *mapEvidence) note(rec perfdata.Record) {
+func (e *mapEvidence) note(rec perfdata.Record, g *gaps) {
 	switch rec := rec.(type) {
+	case *perfdata.Comm:
+		if rec.Exec {
+			e.execPID, e.beforeExec = rec.PID, g.ranUnmapped()
+		}
 	case *perfdata.Mmap:
+		if e.execPID != 0 && rec.PID == e.execPID && rec.Path == "[vdso]" {
+			e.execPID, e.inExec = 0, e.inExec+g.ranUnmapped()-e.beforeExec
+		}
 		e.timedOut = e.timedOut || rec.Misc&miscTimeout != 0
 		// The recorder makes up the maps that it finds, and gives them no time.
 		timed := rec.Event != nil && rec.Event.Attr.Flags&perfdata.AttrSampleIDAll != 0 && rec.Event.Attr.SampleType&perfdata.SampleTime != 0
@@ -29,6 +42,14 @@ func (e *mapEvidence) note(rec perfdata.Record) {
 	case *perfdata.Fork:
 		e.attached = e.attached || rec.Synthesized
 	}
+}
+
+// ranUnmapped counts the sampled addresses so far that no map held.
+func (g *gaps) ranUnmapped() int64 {
+	if i, ok := g.index[gapKey{reason: miss.Unmapped, ran: true}]; ok {
+		return g.list[i].Frames
+	}
+	return 0
 }
 
 // usualDepth is how many callers a lost map can be expected to cost for each
@@ -66,6 +87,7 @@ func (p *pipeline) unmappedAdvice() string {
 		}
 	}
 	asksForMaps := func(e *perfdata.Event) bool { return e.Attr.Flags&(perfdata.AttrMmap|perfdata.AttrMmap2) != 0 }
+	add(2*p.mapping.inExec > p.table.gaps.ranUnmapped(), "the thread was inside exec, where the old program's maps are gone")
 	add(p.mapping.timedOut, "perf cut the map list of a process short; record with a larger --proc-map-timeout")
 	add(p.Lost() > 0, "the kernel lost records, which may have held the map; record with a larger ring (-m)")
 	add(p.data.Stats().Skipped > 0, "damaged records were skipped, which may have held the map")

@@ -146,6 +146,8 @@ func TestUnmappedSampleIsExplained(t *testing.T) {
 		"the kernel lost records": {&perfdata.Lost{Count: 3}, stray},
 		"--proc-map-timeout":      {cutShort, stray},
 		"attached to running":     {fixture.Mmap(0, 7, 0x1000, 0x1000, "//anon"), stray},
+		"inside exec":             {fixture.Exec(1, 7, "app"), stray, fixture.Mmap(6, 7, 0x1000, 0x1000, "[vdso]")},
+		"not show why;":           {fixture.Exec(1, 7, "app"), fixture.Mmap(2, 7, 0x1000, 0x1000, "[vdso]"), stray},
 		"does not show why":       {stray},
 		"-fno-omit-frame-pointer": {fixture.Mmap(1, 7, 0x1000, 0x1000, "//anon"), fixture.Sample(5, 7, 0x1000, 0x9000)},
 	} {
