@@ -229,6 +229,17 @@ func TestHybridEvents(t *testing.T) {
 	}
 }
 
+func TestFilterOnWhatWasNotRecorded(t *testing.T) {
+	info := fixture.Info(false)
+	info.Events[0].Attr.SampleType &^= perfdata.SampleCPU
+	in := tempFile(t, "perf.data", fixture.Recording(t, info, fixture.Sample(1, 7, 0x1000)))
+	for flag, want := range map[string]string{"--cpu": "--sample-cpu\n", "--cgroup": "--all-cgroups\n", "--pid": "passed the filters\n"} {
+		if said := succeed(t, "folded", in, flag, "1").stderr; !strings.HasSuffix(said, want) {
+			t.Errorf("%s: the messages do not end in %q:\n%s", flag, want, said)
+		}
+	}
+}
+
 func TestMessagesEscapeNames(t *testing.T) {
 	in := tempFile(t, "perf.data", fixture.Recording(t, fixture.Info(false),
 		fixture.Mmap(1, 7, 0x1000, 0x1000, "/lib/a\x1b[2J\nb"), fixture.Sample(2, 7, 0x1000)))

@@ -62,7 +62,7 @@ func (j *Job) summarize(results []result) {
 		return
 	}
 	if passed == 0 {
-		c.Warnf("none of the %s passed the filters", console.Count(total.Samples, "sample"))
+		c.Warnf("none of the %s passed the filters%s", console.Count(total.Samples, "sample"), j.unrecorded(info.Events))
 		return
 	}
 
@@ -97,6 +97,20 @@ func Explain(g symbolize.Gap) string {
 		return g.Advice
 	}
 	return frames.FileName(g.Path) + ": " + g.Advice
+}
+
+// unrecorded names a field that a filter needs and none of the events has.
+func (j *Job) unrecorded(all []*perfdata.Event) string {
+	lacks := func(field perfdata.SampleType) bool {
+		return !slices.ContainsFunc(all, func(e *perfdata.Event) bool { return e.Attr.SampleType&field != 0 })
+	}
+	switch {
+	case len(j.Filter.CPUs) > 0 && lacks(perfdata.SampleCPU):
+		return "; they have no CPU, so record with --sample-cpu"
+	case len(j.Filter.Cgroups) > 0 && lacks(perfdata.SampleCgroup):
+		return "; they have no control group, so record with perf record --all-cgroups"
+	}
+	return ""
 }
 
 func addSummary(a, b symbolize.Summary) symbolize.Summary {
