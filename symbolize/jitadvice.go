@@ -12,6 +12,7 @@ import (
 
 // jitAdvice is what the frames so far say about how JIT code was recorded.
 type jitAdvice struct {
+	live bool            // the recording is read as it is made
 	told []*miss.Runtime // whose recipe has been given; nil stands for any unknown one
 
 	// V8's interpreter runs all functions from one piece of code, unless a flag
@@ -33,8 +34,15 @@ func (t *frameTable) giveRecipe(at moment, m *maps.Map) {
 		return
 	}
 	t.advice.told = append(t.advice.told, runtime)
-	step := "see whether what generates the code has an option to write one for perf"
-	if runtime != nil {
+	var step string
+	switch {
+	case runtime == nil:
+		step = "see whether what generates the code has an option to write one for perf"
+	case runtime.AtExit && t.advice.live:
+		step = runtime.Recipe + " writes one only as it exits, so save the recording to a file, and read it then"
+	case runtime.WasAsked(t.native.files.Facts.Info().Cmdline):
+		step = "the command line asked for one, so it was moved or removed, or the process ended before it wrote it"
+	default:
 		step = "to get one, run with " + runtime.Recipe
 	}
 	t.warn(miss.WarnJIT, "", fmt.Errorf("%s (process %d) ran code in %s, but it mapped no jit-%d.dump and there is no /tmp/perf-%d.map; %s",

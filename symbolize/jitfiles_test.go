@@ -173,6 +173,24 @@ func TestRecipeIsForTheRuntimeAndGivenOnce(t *testing.T) {
 		records: recs, want: slices.Repeat([]string{"?no-jit-file"}, 4),
 		warnings: []string{"100.map; to get one, run with java -XX", "101.map; to get one, run with node --perf-prof", "103.map; see whether"},
 	}.check(t)
+
+	asked := fx.Info(true)
+	asked.Cmdline = []string{"perf", "record", "node", "--perf-basic-prof", "app.js"}
+	scene{
+		info: asked, records: recs, want: slices.Repeat([]string{"?no-jit-file"}, 4),
+		warnings: []string{"100.map; to get one", "101.map; the command line asked for one", "103.map; see whether"},
+	}.check(t)
+
+	var said string
+	pipe := bytes.NewBuffer(fx.Recording(t, fx.Info(true), recs[:4]...))
+	r, err := symbolize.NewReader(t.Context(), pipe, &symbolize.Options{Root: fstest.MapFS{}, Warn: func(w symbolize.Warning) { said += w.String() }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	if _, err := r.Next(); err != nil || !strings.Contains(said, "only as it exits, so save the recording") {
+		t.Errorf("for a JVM on a live stream, got error %v and the warnings %q", err, said)
+	}
 }
 
 func TestInterpreterHint(t *testing.T) {

@@ -33,7 +33,7 @@ func (p *pipeline) init(ctx context.Context, in *recording.Input, data *perfdata
 	}
 	files := sym.newFiles(origin, facts, p.warn)
 	files.KeepAll = jitFiles != nil
-	p.table = frameTable{native: native{files, kernel.New(sym.kernel, files)}, warn: p.warn}
+	p.table = frameTable{native: native{files, kernel.New(sym.kernel, files)}, warn: p.warn, advice: jitAdvice{live: live}}
 
 	stages := stream.Config{Live: live, Callers: !sym.opts.NoCallers, Warn: p.warn}
 	code := jit.Config{Root: sym.opts.Root, Dirs: sym.opts.JITDirs, NoLines: sym.opts.NoLines, MergeTiers: sym.opts.MergeTiers, Live: live, Warn: p.warn}

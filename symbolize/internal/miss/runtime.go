@@ -13,20 +13,30 @@ type Runtime struct {
 	// KeepsCode says that it never puts one function in the place of another.
 	KeepsCode bool
 
+	// AtExit says that Recipe gives a file only as the process ends.
+	AtExit bool
+
 	files []string // its program or library, up to any version or extension
+	asks  []string // parts of the arguments that make it describe its code
 }
 
 // Node is Node.js.
-var Node = &Runtime{Recipe: "node --perf-prof --interpreted-frames-native-stack", files: []string{"node", "nodejs", "libnode"}}
+var Node = &Runtime{Recipe: "node --perf-prof --interpreted-frames-native-stack", files: []string{"node", "nodejs", "libnode"}, asks: []string{"--perf-prof", "--perf-basic-prof"}}
 
 var runtimes = [...]*Runtime{
 	Node,
-	{Recipe: "python -X perf_jit", KeepsCode: true, files: []string{"python", "libpython"}},
-	{Recipe: "DOTNET_PerfMapEnabled=1", files: []string{"dotnet", "libcoreclr"}},
-	{Recipe: "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit", files: []string{"java", "libjvm"}},
-	{Recipe: "ENABLE_JITPROFILING=1", files: []string{"julia", "libjulia"}},
-	{Recipe: "erl +JPperf true", files: []string{"beam"}},
-	{Recipe: "php -d opcache.jit_debug=32", files: []string{"php", "php-fpm", "php-cgi", "libphp", "opcache"}},
+	{Recipe: "python -X perf_jit", KeepsCode: true, files: []string{"python", "libpython"}, asks: []string{"perf_jit"}},
+	{Recipe: "DOTNET_PerfMapEnabled=1", files: []string{"dotnet", "libcoreclr"}, asks: []string{"PerfMapEnabled=1"}},
+	{Recipe: "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit", AtExit: true, files: []string{"java", "libjvm"}, asks: []string{"+DumpPerfMapAtExit", "libperf-jvmti"}},
+	{Recipe: "ENABLE_JITPROFILING=1", files: []string{"julia", "libjulia"}, asks: []string{"JITPROFILING=1"}},
+	{Recipe: "erl +JPperf true", files: []string{"beam"}, asks: []string{"+JPperf"}},
+	{Recipe: "php -d opcache.jit_debug=32", files: []string{"php", "php-fpm", "php-cgi", "libphp", "opcache"}, asks: []string{"jit_debug=32"}},
+}
+
+// WasAsked reports whether a recorder's command line has r describe its code.
+func (r *Runtime) WasAsked(cmdline []string) bool {
+	line := strings.Join(cmdline, " ")
+	return slices.ContainsFunc(r.asks, func(part string) bool { return strings.Contains(line, part) })
 }
 
 // RuntimeOf returns the runtime that a program or library belongs to, or nil.
