@@ -187,6 +187,23 @@ func TestProfileOutlivesARebuild(t *testing.T) {
 	}
 }
 
+func TestCacheKeepsTheCopyWithSymbols(t *testing.T) {
+	for _, order := range [][]string{{".stripped", ""}, {"", ".stripped"}} {
+		dir, _ := recordingDir(t)
+		exe := buildRecordWorkload(t, dir)
+		testenv.Run(t, dir, testenv.Tool(t, "strip"), "-o", exe+".stripped", exe)
+		for _, suffix := range order {
+			succeed(t, "record", "-o", exe+suffix+".data", exe+suffix)
+		}
+		if err := os.Remove(exe); err != nil {
+			t.Fatal(err)
+		}
+		if got, want := functionsOf(t, exe+".data", exe), "child main thread"; got != want {
+			t.Errorf("after the runs %q, the functions with names are %q, want %q", order, got, want)
+		}
+	}
+}
+
 func TestPerfReadsGroupsAndDataAddresses(t *testing.T) {
 	_, data := recordingDir(t)
 	const script = "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done"

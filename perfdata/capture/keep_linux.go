@@ -133,18 +133,32 @@ func (k *keeper) save(ctx context.Context) []Feature {
 
 func (k *keeper) copy(ctx context.Context, f *keptFile) error {
 	q := buildid.Request{ID: f.mmap.BuildID, Path: f.mmap.Path, Kind: buildid.Executable}
+	var cached int64
 	if old, err := k.cache.Find(ctx, q); err == nil {
-		return old.Close()
+		cached = sizeOf(old)
+		old.Close()
 	} else if ctx.Err() != nil {
 		return err
 	}
-	if f.file == nil {
-		if !k.find(f) {
-			return errors.New("no readable file there has the recorded build ID")
-		}
+	if f.file == nil && k.find(f) {
 		defer f.close()
 	}
+	switch {
+	case f.file == nil && cached == 0:
+		return errors.New("no readable file there has the recorded build ID")
+	case f.file == nil || cached > 0 && cached >= sizeOf(f.file): // a smaller file with this ID was stripped
+		return nil
+	}
 	return k.cache.Add(q, io.NewSectionReader(f.file, 0, math.MaxInt64)) // which checks the copy's ID
+}
+
+// sizeOf returns the size of f, or 0 if that is not known.
+func sizeOf(f fs.File) int64 {
+	fi, err := f.Stat()
+	if err != nil {
+		return 0
+	}
+	return fi.Size()
 }
 
 func (f *keptFile) close() {
