@@ -2,6 +2,7 @@ package symbolize_test
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -171,6 +172,23 @@ func TestCancelledSearchIsNotRemembered(t *testing.T) {
 	}
 	if err, want := s.File(t.Context(), dir+"/stripped", frames), "main@/src/prog.c:1"; err != nil || framesText(frames) != want {
 		t.Errorf("the next call: %s, %v; want %s", framesText(frames), err, want)
+	}
+}
+
+func TestMappedKernelIsTheRunningOneByItsBuildID(t *testing.T) {
+	addrs := runningSymbols(t, "_text", "_etext", "vfs_read")
+	own := buildid.FromNotes(contentsOf(t, "/sys/kernel/notes"), binary.NativeEndian)
+	if own == "" {
+		testenv.Missing(t, "the kernel has no build ID")
+	}
+	const slide = 1 << 24 // as in another boot
+	for id, want := range map[buildid.ID]string{own: "vfs_read", idOf("other"): "?no-kernel", "": "?no-kernel"} {
+		dso := &maps.DSO{Path: "[kernel.kallsyms]_text", Kind: maps.Kernel, BuildID: id}
+		m := &maps.Map{Start: addrs[0] + slide, Size: addrs[1] - addrs[0], Offset: addrs[0] + slide, DSO: dso}
+		frames := []symbolize.Frame{{Addr: addrs[2] + slide + 4, Map: m}}
+		if err := symbolizerOf(t, symbolize.Options{NoLines: true}).Mapped(t.Context(), frames); err != nil || framesText(frames) != want {
+			t.Errorf("with the ID %q: got %s, %v; want %s", id, framesText(frames), err, want)
+		}
 	}
 }
 

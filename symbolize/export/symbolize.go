@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -64,6 +65,9 @@ func hasName(l *profile.Location) bool {
 	})
 }
 
+// jitFile matches the path of a jitdump or a perf map.
+var jitFile = regexp.MustCompile(`(^|/)(jit-.*\.dump|perf-\d+\.map)$`)
+
 // mapOf returns the map that a recording would have for m.
 func mapOf(m *profile.Mapping) *maps.Map {
 	id, err := buildid.Parse(m.BuildID)
@@ -83,6 +87,8 @@ func mapOf(m *profile.Mapping) *maps.Map {
 		}
 	case m.Start >= 1<<63 && m.File != "[vsyscall]" && locate.IsModule(m.File):
 		out.DSO.Kind, out.Offset = maps.Module, 0
+	case jitFile.MatchString(m.File):
+		out.DSO.Kind = maps.JIT
 	case m.Start == 0 && m.Limit == math.MaxUint64:
 		out.Size = 0 // a stand-in, which does not say what its addresses count from
 	}
@@ -153,6 +159,9 @@ func summarize(found []symbolize.Frame) symbolize.Summary {
 			n = len(s.Gaps)
 			index[gap] = n
 			gap.Advice = miss.Miss{Reason: miss.Reason(f.Reason)}.Advice(dso)
+			if f.Reason == symbolize.NoJITFile {
+				gap.Advice = "JIT code is named only from a recording, since a profile does not say what was where at which time"
+			}
 			s.Gaps = append(s.Gaps, gap)
 		}
 		s.Gaps[n].Frames++

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -45,6 +46,8 @@ func TestSymbolizePprof(t *testing.T) {
 		{profile.Mapping{Start: slid, Limit: slid + 0x200, File: "[kernel.kallsyms]_text"}, slid + 0x104, "", "sys_read"},
 		{profile.Mapping{Limit: math.MaxUint64, File: "[kernel.kallsyms]"}, 0xffffffff81000104, "", "sys_read"},
 		{profile.Mapping{Start: 0xffffffffc0500000, Limit: 0xffffffffc0501000, File: "/lib/ext4.ko"}, 0xffffffffc0500004, "", "ext4_read"},
+		{profile.Mapping{Start: 0x50000, Limit: 0x60000, File: "/gone"}, 0x50004, "", ""},
+		{profile.Mapping{Start: 0x50000, Limit: 0x60000, File: "/tmp/perf-7.map"}, 0x50004, "", ""},
 	}
 	p := &profile.Profile{SampleType: []*profile.ValueType{{Type: "samples"}}}
 	var want []string
@@ -82,9 +85,12 @@ func TestSymbolizePprof(t *testing.T) {
 	}
 	for _, g := range sum.Gaps {
 		got = append(got, fmt.Sprint(g.Path, " ", g.Reason, g.Frames))
+		if says := map[symbolize.Reason]string{symbolize.NoFile: "not found", symbolize.WrongBuildID: "not the one", symbolize.NoJITFile: "only from a recording"}; !strings.Contains(g.Advice, says[g.Reason]) {
+			t.Errorf("the advice for %v is %q", g.Reason, g.Advice)
+		}
 	}
 	got = append(got, fmt.Sprint(sum.Named, sum.Frames, len(p.Function), p.Mapping[0].HasFunctions, p.Mapping[3].HasFunctions))
-	if diff := cmp.Diff(append(want, "/app wrong-build-id 2", "/app unmapped 1", "6 9 5 true false"), got); diff != "" {
+	if diff := cmp.Diff(append(want, "/app wrong-build-id 2", "/app unmapped 1", "/gone no-file 1", "/tmp/perf-7.map no-jit-file 1", "6 11 5 true false"), got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -105,7 +105,8 @@ func (d *disk) Kinship(ctx context.Context) Kinship {
 	switch {
 	case d.root != rootfs.Host:
 	case d.facts.Bare:
-		return Kinship{Files: true}
+		id := d.facts.KernelID()
+		return Kinship{Files: true, Kernel: id != "" && id.Matches(running.KernelID())}
 	case info.Hostname != "":
 		k.Files = info.Hostname == running.Hostname()
 	default:

@@ -38,6 +38,12 @@ func (m Miss) Advice(dso *maps.DSO) string {
 		return "the address is a virtual machine's or a hypervisor's; record inside the guest"
 	case r == Unmapped || dso == nil:
 		return "no recorded map holds the address, as when a stack was walked through code without frame pointers; " + walkAdvice
+	case r == NoFile:
+		return "the file was not found; the warning about it gives the next step"
+	case r == WrongBuildID || r == ChangedFile:
+		return "the file at that path is not the one that ran; the warning about it gives the next step"
+	case r == NoKernel || r == HiddenKernel:
+		return "no symbols were found that fit this kernel; the warning about it gives the next step"
 	case r == Stripped:
 		return "the file is stripped, and no debug file was found; install its debug package"
 	case r == NoSymbol && dso.Kind != maps.File:
