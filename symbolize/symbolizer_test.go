@@ -96,6 +96,22 @@ func TestSymbolizerMapped(t *testing.T) {
 	}
 }
 
+func TestAdviceWithoutARecording(t *testing.T) {
+	for want, dso := range map[string]maps.DSO{
+		"no file with its build ID": {Path: "app", BuildID: idOf("a")},
+		"neither an absolute path":  {Path: "app"},
+		"no vDSO with its build ID": {Path: "[vdso]", Kind: maps.VDSO, BuildID: idOf("v")},
+		"which kernel's vDSO it is": {Path: "[vdso]", Kind: maps.VDSO},
+	} {
+		var said string
+		s := symbolizerOf(t, symbolize.Options{Warn: func(w symbolize.Warning) { said += w.String() }})
+		frames := []symbolize.Frame{{Addr: libBase, Map: &maps.Map{Start: libBase, Size: 0x1000, DSO: &dso}}}
+		if err := s.Mapped(t.Context(), frames); err != nil || frames[0].Reason != symbolize.NoFile || !strings.Contains(said, want) {
+			t.Errorf("%+v: got %s, error %v and the warnings %q; want %q", dso, framesText(frames), err, said, want)
+		}
+	}
+}
+
 func heapInUse() int64 {
 	runtime.GC()
 	var m runtime.MemStats

@@ -183,6 +183,11 @@ func (f *Files) seekFile(ctx context.Context, bind *Binding) {
 			"record with --buildid-mmap, or read the recording while the process runs"}
 	case doubtful:
 		bind.Miss = miss.Miss{Reason: miss.ChangedFile, Text: "the recording has several builds at this path and does not say which ran; record with --buildid-mmap"}
+	case !path.IsAbs(name) && f.Facts.Bare && want.ID != "":
+		step := cmp.Or(f.Paths.Untried("DebugDirs", "Finder"), "adding it to a debug directory")
+		bind.Miss = miss.Miss{Reason: miss.NoFile, Text: "no file with its build ID was found; try " + step}
+	case !path.IsAbs(name) && f.Facts.Bare:
+		bind.Miss = miss.Miss{Reason: miss.NoFile, Text: "the map has neither an absolute path nor a build ID to find its file by"}
 	case !path.IsAbs(name) || strings.HasPrefix(name, "//"):
 		bind.Miss = miss.Miss{Reason: miss.NoFile, Text: "no file holds this memory, or the kernel could not give its path"}
 	default:

@@ -54,6 +54,10 @@ func (f *Files) seekVDSO(ctx context.Context, bind *Binding) {
 			"read the recording while it runs"
 	case f.Origin.Sealed() && bind.Miss.Reason != 0:
 		return // the archive says what its maker found
+	case f.Facts.Bare && id == "":
+		text = "the map has no build ID, so nothing shows which kernel's vDSO it is"
+	case f.Facts.Bare:
+		text = "no vDSO with its build ID was found; try Options.DebugDirs"
 	case kin.Files:
 		text = notFound + "another kernel runs now, so record again"
 	}
