@@ -128,3 +128,20 @@ func TestFoldedWarnsWhenCountsMislead(t *testing.T) {
 		}
 	}
 }
+
+// The numbers of many names take more room, and many lines are sorted on several cores.
+func TestFoldedOrdersManyNames(t *testing.T) {
+	const names = 40_000
+	root := frame(appMap, 0x55000, "main", 0)
+	var samples []symbolize.Sample
+	var want strings.Builder
+	for i := range uint64(names) {
+		f := frame(appMap, 0x56000+i, fmt.Sprintf("f%05d", i*7919%names), 0) // each once, as 7919 is prime
+		samples = append(samples, sample(clock, worker, 1, f, f, root, root, root, root), sample(clock, worker, 1, f, root, root, root, root))
+		fmt.Fprintf(&want, "worker;main;main;main;main;f%05[1]d 1\nworker;main;main;main;main;f%05[1]d;f%05[1]d 1\n", i)
+	}
+	got := text(t, func(w io.Writer) error { return export.Folded(w, list(onlyClock, samples...), nil) })
+	if got != want.String() {
+		t.Errorf("the %d lines differ from the %d expected", strings.Count(got, "\n"), 2*names)
+	}
+}

@@ -3,7 +3,6 @@ package folded
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"slices"
@@ -58,7 +57,7 @@ func (w *weight) add(period uint64) {
 }
 
 // A folder counts stacks. It spells a stack as the numbers of its names, root
-// first, in four big-endian bytes each.
+// first; see appendNumber.
 type folder struct {
 	Options
 	events events.Table
@@ -99,12 +98,12 @@ func (f *folder) addGroup(b *batch.Batch, rows []batch.Row) {
 	byThread, byFrame := f.threads.Threads(b), f.frames.Frames(b)
 	for i := range rows {
 		row := &rows[i]
-		key := binary.BigEndian.AppendUint32(f.keys.B, f.number(&byThread[row.Thread], b.Threads[row.Thread].Comm))
+		key := appendNumber(f.keys.B, f.number(&byThread[row.Thread], b.Threads[row.Thread].Comm))
 		for _, id := range slices.Backward(b.Stack(row)) {
 			if byFrame[id] == 0 {
 				byFrame[id] = f.frame(b, id)
 			}
-			key = binary.BigEndian.AppendUint32(key, byFrame[id]&^hasInlined-1)
+			key = appendNumber(key, byFrame[id]&^hasInlined-1)
 			if byFrame[id]&hasInlined != 0 {
 				key = append(key, f.inlined.Get(id)...)
 			}
@@ -138,7 +137,7 @@ func (f *folder) frame(b *batch.Batch, id batch.FrameID) uint32 {
 func (f *folder) appendInlined(b []byte, t *batch.Table, frame batch.Frame) []byte {
 	inlined, _ := frames.Split(t, &frame, false)
 	for _, l := range slices.Backward(inlined) {
-		b = binary.BigEndian.AppendUint32(b, f.number(&f.byFunc[l.Func], t.Funcs[l.Func].Name))
+		b = appendNumber(b, f.number(&f.byFunc[l.Func], t.Funcs[l.Func].Name))
 	}
 	return b
 }
