@@ -7,9 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/perfsym/perfsym/symbolize"
 )
@@ -42,11 +40,7 @@ func Run(ctx context.Context, w io.Writer, stdin io.Reader, addrs []string, o Op
 	}
 	p := newPrinter(o, l.narrow)
 	out := bufio.NewWriterSize(w, 64<<10)
-	answer := func(addrs []uint64) error {
-		frames, err := resolve(ctx, s, o.Exe, l.place(addrs))
-		if err != nil {
-			return err
-		}
+	write := func(addrs []uint64, frames []*symbolize.Frame) error {
 		for i, f := range frames {
 			if _, err := out.Write(p.append(out.AvailableBuffer(), addrs[i], f)); err != nil {
 				return err
@@ -59,21 +53,32 @@ func Run(ctx context.Context, w io.Writer, stdin io.Reader, addrs []string, o Op
 		for _, a := range addrs {
 			parsed = append(parsed, p.parse([]byte(a)))
 		}
-		return answer(parsed)
+		frames, err := resolve(ctx, s, o.Exe, l.place(parsed))
+		if err != nil {
+			return err
+		}
+		return write(parsed, frames)
 	}
-	in := bufio.NewReaderSize(stdin, 256<<10)
-	var batch []uint64
+
+	// While more queries are at hand, the answers to the last are written on another core.
+	in, written := bufio.NewReaderSize(stdin, 1<<20), make(chan error, 1)
+	written <- nil
 	for {
-		var err error
-		batch, err = readBatch(in, batch[:0], p.parse)
-		if err := answer(batch); err != nil {
+		batch, readErr := readBatch(in, p.parse)
+		frames, err := resolve(ctx, s, o.Exe, l.place(batch))
+		if err := cmp.Or(<-written, err); err != nil {
 			return err
 		}
-		if err == io.EOF {
-			return nil
-		} else if err != nil {
-			return err
+		if readErr == nil && hasLine(in) {
+			go func() { written <- write(batch, frames) }()
+			continue
 		}
+		if err := write(batch, frames); err != nil || readErr == io.EOF {
+			return err
+		} else if readErr != nil {
+			return readErr
+		}
+		written <- nil
 	}
 }
 
@@ -81,7 +86,7 @@ func Run(ctx context.Context, w io.Writer, stdin io.Reader, addrs []string, o Op
 const maxBatch = 1 << 14
 
 // readBatch waits for one line, and takes those with it that have arrived too.
-func readBatch(in *bufio.Reader, batch []uint64, parse func([]byte) uint64) ([]uint64, error) {
+func readBatch(in *bufio.Reader, parse func([]byte) uint64) (batch []uint64, _ error) {
 	for {
 		line, err := in.ReadSlice('\n')
 		if len(line) > 0 {
@@ -90,45 +95,33 @@ func readBatch(in *bufio.Reader, batch []uint64, parse func([]byte) uint64) ([]u
 		for errors.Is(err, bufio.ErrBufferFull) {
 			_, err = in.ReadSlice('\n')
 		}
-		rest, _ := in.Peek(in.Buffered())
-		if err != nil || len(batch) == maxBatch || !slices.Contains(rest, '\n') {
+		if err != nil || len(batch) == maxBatch || !hasLine(in) {
 			return batch, err
 		}
 	}
 }
 
-// minShare is the fewest addresses that are worth a goroutine.
-const minShare = 64
+// hasLine reports whether a whole line can be read without waiting.
+func hasLine(in *bufio.Reader) bool {
+	rest, _ := in.Peek(in.Buffered())
+	return slices.Contains(rest, '\n')
+}
 
 // resolve names addrs. It visits them in order of address, which keeps each
-// unit of debug information in one core's cache.
+// unit of debug information in the processor's cache.
 func resolve(ctx context.Context, s *symbolize.Symbolizer, exe string, addrs []uint64) ([]*symbolize.Frame, error) {
-	order := make([]int, len(addrs))
-	for i := range order {
-		order[i] = i
+	type query struct {
+		addr  uint64
+		index int
 	}
-	slices.SortFunc(order, func(i, j int) int { return cmp.Compare(addrs[i], addrs[j]) })
+	order := make([]query, len(addrs))
+	for i, addr := range addrs {
+		order[i] = query{addr, i}
+	}
+	slices.SortFunc(order, func(a, b query) int { return cmp.Compare(a.addr, b.addr) })
 	sorted, frames := make([]symbolize.Frame, len(addrs)), make([]*symbolize.Frame, len(addrs))
-	for rank, i := range order {
-		sorted[rank].Addr, frames[i] = addrs[i], &sorted[rank]
+	for rank, q := range order {
+		sorted[rank].Addr, frames[q.index] = q.addr, &sorted[rank]
 	}
-
-	// More shares than cores even out those that hold large units.
-	workers := runtime.GOMAXPROCS(0)
-	shares := make(chan []symbolize.Frame, 8*workers+1)
-	for share := range slices.Chunk(sorted, max(minShare, len(sorted)/(8*workers)+1)) {
-		shares <- share
-	}
-	close(shares)
-	errs := make([]error, min(workers, len(shares)))
-	var wg sync.WaitGroup
-	for i := range errs {
-		wg.Go(func() {
-			for share := range shares {
-				errs[i] = cmp.Or(errs[i], s.File(ctx, exe, share))
-			}
-		})
-	}
-	wg.Wait()
-	return frames, cmp.Or(errs...)
+	return frames, s.File(ctx, exe, sorted)
 }

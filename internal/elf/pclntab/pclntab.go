@@ -67,7 +67,8 @@ const (
 
 // A function holds the decoded tables of one function.
 type function struct {
-	raw              []byte // the _func and what follows it
+	raw              []byte       // the _func and what follows it
+	own              srcline.Line // its name, first line and first file; set with line
 	file, line, call runs
 	sp               runs
 	tree             []byte
@@ -118,7 +119,7 @@ func (t *Table) function(i int) *function {
 			fn.raw = t.funcs[off:]
 		}
 		t.decoded[i] = fn
-		t.held.Add(144)
+		t.held.Add(224)
 	}
 	return t.decoded[i]
 }
@@ -153,6 +154,10 @@ func (t *Table) decodeLines(fn *function) {
 		return
 	}
 	fn.file, fn.line = t.decode(t.u32(fn.raw, funcPCFile)), t.decode(t.u32(fn.raw, funcPCLine))
+	fn.own = t.named(t.u32(fn.raw, funcName), t.u32(fn.raw, funcStartLine))
+	if len(fn.file) > 0 {
+		fn.own.File = t.file(fn, fn.file[0].value)
+	}
 	pcdata := uint64(t.u32(fn.raw, funcNumPCData))
 	if fn.raw == nil || pcdata <= pcdataInlineIndex || fn.raw[funcNumData] <= funcdataInlineTree {
 		return
@@ -276,17 +281,31 @@ func (t *Table) AppendLines(dst []srcline.Line, addr uint64) ([]srcline.Line, er
 			break
 		}
 		call := fn.tree[pos:]
-		dst = append(dst, t.line(fn, off, t.u32(call, callName), t.u32(call, callStartLine)))
+		dst = append(dst, t.placed(t.named(t.u32(call, callName), t.u32(call, callStartLine)), fn, off))
 		off = t.u32(call, callParentPC)
 	}
-	return append(dst, t.line(fn, off, t.u32(fn.raw, funcName), t.u32(fn.raw, funcStartLine))), err
+	return append(dst, t.placed(fn.own, fn, off)), err
 }
 
-func (t *Table) line(fn *function, off, nameOff, startLine uint32) srcline.Line {
+// named returns a line of a function, with no position yet.
+func (t *Table) named(nameOff, startLine uint32) srcline.Line {
 	name := t.string(inNames, nameOff)
-	l := srcline.Line{Func: name, Mangled: name, Line: int(max(fn.line.at(off), 0)), StartLine: int(max(int32(startLine), 0))}
-	if file := fn.file.at(off); file >= 0 {
-		l.File = t.string(inFiles, t.u32(t.cus, 4*(uint64(t.u32(fn.raw, funcCU))+uint64(file))))
+	return srcline.Line{Func: name, Mangled: name, StartLine: int(max(int32(startLine), 0))}
+}
+
+// placed returns l with the position of the code at an offset of fn.
+func (t *Table) placed(l srcline.Line, fn *function, off uint32) srcline.Line {
+	l.Line, l.File = int(max(fn.line.at(off), 0)), fn.own.File
+	if file := fn.file.at(off); len(fn.file) > 0 && file != fn.file[0].value {
+		l.File = t.file(fn, file)
 	}
 	return l
+}
+
+// file returns the path of a file by its number in the unit of fn, or "" for -1.
+func (t *Table) file(fn *function, number int32) string {
+	if number < 0 {
+		return ""
+	}
+	return t.string(inFiles, t.u32(t.cus, 4*(uint64(t.u32(fn.raw, funcCU))+uint64(number))))
 }
