@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"sort"
+	"sync"
 
 	"github.com/perfsym/perfsym/internal/elf/elffile"
 )
@@ -16,7 +17,7 @@ import (
 type stub struct {
 	addr, size uint64
 	slot       uint64
-	sym        *Symbol
+	sym        func() *Symbol // nil if it has no name; demangling all of them would take long
 }
 
 // findPLTs returns the sections of e that hold stubs.
@@ -43,7 +44,7 @@ func (f *File) stubSymbol(addr uint64) *Symbol {
 	if i < 0 || addr-stubs[i].addr >= stubs[i].size {
 		return nil
 	}
-	return stubs[i].sym
+	return stubs[i].sym()
 }
 
 func (f *File) loadStubs() []stub {
@@ -88,9 +89,13 @@ func (f *File) nameStubs(stubs []stub) {
 				target = s.Mangled // an IRELATIVE relocation names its resolver
 			}
 			if target != "" {
-				st.sym = f.newSymbol(target, st.addr, st.size)
-				st.sym.Name += "@plt"
-				st.sym.Mangled += "@plt"
+				addr, size := st.addr, st.size
+				st.sym = sync.OnceValue(func() *Symbol {
+					sym := f.newSymbol(target, addr, size)
+					sym.Name += "@plt"
+					sym.Mangled += "@plt"
+					return sym
+				})
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/perfsym/perfsym/internal/grow"
 )
@@ -23,6 +24,9 @@ const (
 	// A file that starts with this many lines of something else is not read on.
 	maxPreamble = 1000
 )
+
+// A list that is not small gets room for a usual one at once, which spares copying.
+const smallList, usualList, usualName = 1 << 10, 120_000, 24
 
 // trampoline is listed once per CPU, at addresses that are only views of
 // another symbol's code.
@@ -155,6 +159,9 @@ func (p *parser) add(line []byte) bool {
 		if m := &p.modules[mod]; m.text == 0 || addr < m.text {
 			m.text = addr
 		}
+	}
+	if len(p.entries) == smallList {
+		p.entries, p.names = slices.Grow(p.entries, usualList), slices.Grow(p.names, usualList*usualName)
 	}
 	p.entries = append(grow.Double(p.entries, 1), entry{addr, uint32(len(p.names)), uint16(len(name)), mod, kind})
 	p.names = append(grow.Double(p.names, len(name)), name...)

@@ -179,7 +179,7 @@ func endsText(name []byte) bool {
 // Addr returns the address of a symbol of the kernel itself, of any type.
 func (t *Table) Addr(name string) (addr uint64, ok bool) {
 	for _, e := range t.entries {
-		if e.module == 0 && string(t.name(e)) == name {
+		if int(e.length) == len(name) && e.module == 0 && string(t.name(e)) == name {
 			return e.addr, true
 		}
 	}

@@ -3,6 +3,7 @@ package locate
 import (
 	"bufio"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -69,7 +70,7 @@ func (f *Files) stripped(bind *Binding, id buildid.ID) miss.Miss {
 		return miss.Miss{Reason: miss.Stripped, Text: bind.stripped}
 	}
 	step, name := "build it without -s or strip", bind.DSO.Path
-	switch installed := debugPackage(f.Origin.Root(), name); {
+	switch installed := f.debugPackage(name); {
 	case bind.DSO.Kind != maps.File:
 		step = "install the kernel's debug package"
 	case installed != "":
@@ -92,9 +93,10 @@ func (f *Files) stripped(bind *Binding, id buildid.ID) miss.Miss {
 	return miss.Miss{Reason: miss.Stripped, Text: bind.stripped}
 }
 
-// debugPackage names the debug package for a file, if root has it installed.
-func debugPackage(root fs.FS, file string) string {
-	if _, isDir := root.(rootfs.Dir); !isDir {
+// debugPackage names the debug package for a file, if that is installed.
+func (f *Files) debugPackage(file string) string {
+	root, isDir := f.Origin.Root().(rootfs.Dir)
+	if !isDir {
 		return "" // a caller's tree may be slow or remote
 	}
 	// RPM puts the package's version into the names of its debug files.
@@ -105,20 +107,37 @@ func debugPackage(root fs.FS, file string) string {
 	}) {
 		return "its -debuginfo package"
 	}
-	// dpkg lists the files of each package in NAME.list or NAME:ARCH.list.
-	const lists = "var/lib/dpkg/info"
-	entries, _ := fs.ReadDir(root, lists)
-	for _, e := range entries {
-		pkg, isList := strings.CutSuffix(e.Name(), ".list")
+	if f.debugLists == nil {
+		f.debugLists = debugLists(root)
+	}
+	for _, list := range f.debugLists {
+		pkg := strings.TrimSuffix(list, ".list")
 		name, _, _ := strings.Cut(pkg, ":")
 		for _, suffix := range [...]string{"-dbg", "-dbgsym"} {
 			owner, isDebug := strings.CutSuffix(name, suffix)
-			if isList && isDebug && listsFile(root, path.Join(lists, owner+pkg[len(name):]+".list"), file) {
+			if isDebug && listsFile(root, path.Join(dpkgLists, owner+pkg[len(name):]+".list"), file) {
 				return name
 			}
 		}
 	}
 	return ""
+}
+
+// dpkgLists is where dpkg lists the files of each package, in NAME.list or NAME:ARCH.list.
+const dpkgLists = "var/lib/dpkg/info"
+
+// debugLists returns the names of those that may be of debug packages. It is not nil.
+// There are thousands of others, too many to sort for a piece of advice.
+func debugLists(root rootfs.Dir) []string {
+	lists := []string{}
+	name, _ := root.Path(dpkgLists)
+	if dir, err := os.Open(name); err == nil {
+		defer dir.Close()
+		all, _ := dir.Readdirnames(0)
+		lists = append(lists, slices.DeleteFunc(all, func(s string) bool { return !strings.HasSuffix(s, ".list") || !strings.Contains(s, "-dbg") })...)
+	}
+	slices.Sort(lists)
+	return lists
 }
 
 func listsFile(root fs.FS, list, file string) bool {

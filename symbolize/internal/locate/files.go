@@ -38,6 +38,8 @@ type Files struct {
 	mappings mappings
 	embedded *embedded.Tables            // nil until they are needed
 	members  map[maps.DSO][]store.Member // of zip files
+
+	debugLists []string // dpkg's lists of debug packages; nil until they are needed
 }
 
 // A Binding is what a DSO of the recording turned out to be.
