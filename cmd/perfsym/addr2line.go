@@ -40,6 +40,7 @@ and answers each line at once.`,
 			defer stream.Close()
 			stdin = stream
 		}
+		job.LimitGarbage(job.Counting)
 		return addr2line.Run(cmd.Context(), a.stdout, stdin, addrs, o, *so)
 	}
 	return cmd

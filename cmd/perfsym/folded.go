@@ -29,7 +29,7 @@ recordings are merged.`,
 		j.Symbols.NoLines = j.Symbols.NoLines || o.NoInline
 		j.OneEvent = true
 		o.Period = o.Period || j.Filter.SPE.Latency
-		job.LimitGarbage()
+		job.LimitGarbage(job.Gathering)
 		return out.writeSamples(j, func(w io.Writer, src symbolize.Source) error { return export.Folded(w, src, &o) })
 	}
 	return cmd

@@ -37,7 +37,7 @@ needs no binaries to show it. Several recordings are merged.`,
 		if *pgo {
 			o.Flavor, j.OneEvent = export.PGO, true
 		}
-		job.LimitGarbage()
+		job.LimitGarbage(job.Gathering)
 		return out.writeSamples(j, func(w io.Writer, src symbolize.Source) error { return export.WritePprof(w, src, &o) })
 	}
 	return cmd

@@ -52,6 +52,7 @@ merged.`,
 		if err := prepareTable(cmd, &o, j, out); err != nil {
 			return err
 		}
+		job.LimitGarbage(job.Counting)
 		return out.writeSamples(j, func(w io.Writer, src symbolize.Source) error { return report.Write(w, src, o) })
 	}
 	return cmd

@@ -52,7 +52,7 @@ the Firefox Profiler, speedscope and flame graph tools read.`,
 		}
 		j.NoWaits = o.ShowSwitches && !j.Symbols.OffCPU && !j.Symbols.Wall
 		j.NoProgress = out.mayReachTerminal()
-		job.LimitGarbage()
+		job.LimitGarbage(job.Streaming)
 		return out.writeSamples(j, func(w io.Writer, src symbolize.Source) error {
 			if *asJSON {
 				return export.JSON(w, src, &export.JSONOptions{NoInline: o.NoInline})

@@ -15,15 +15,24 @@ type pace struct {
 	growth int
 }
 
-var (
-	// Most of what a command allocates at first stays live.
-	usualPace = pace{target: 160 << 20, growth: 100}
-	// This leaves room for the rest of the process below 150 MiB. Unlike a
-	// memory limit, it does not thrash when symbol files need more.
-	tightPace = pace{target: 104 << 20, growth: 10}
+// Most of what a command allocates at first stays live.
+var usualPace = pace{target: 160 << 20, growth: 100}
 
-	currentPace atomic.Pointer[pace] // nil unless TuneMemory took over
+var currentPace atomic.Pointer[pace] // nil unless TuneMemory took over
+
+// A Heap is a size in bytes that [LimitGarbage] aims at.
+type Heap uint64
+
+// The sizes. Each is a little above what its kind of command keeps for a large program.
+const (
+	Counting  Heap = 40 << 20  // names and counters
+	Streaming Heap = 72 << 20  // and callers and their text
+	Gathering Heap = 104 << 20 // and all stacks; this leaves the process below 150 MiB
 )
+
+// Above slowScan bytes with pointers, as with much JIT code, a collection takes too
+// long to aim below Gathering.
+const slowScan = 16 << 20
 
 // TuneMemory paces the garbage collector for a short-lived command. It yields to
 // GOGC and GOMEMLIMIT.
@@ -35,9 +44,10 @@ func TuneMemory() {
 }
 
 // LimitGarbage tightens the pace of [TuneMemory], for a command that streams or
-// whose tables hold few pointers, so that a collection is quick.
-func LimitGarbage() {
-	if currentPace.CompareAndSwap(&usualPace, &tightPace) {
+// whose tables hold few pointers, so that a collection is quick. Unlike a memory
+// limit, it does not thrash when symbol files need more.
+func LimitGarbage(target Heap) {
+	if currentPace.CompareAndSwap(&usualPace, &pace{target: uint64(target), growth: 10}) {
 		setPercent()
 	}
 }
@@ -48,16 +58,19 @@ func paceEachCycle(struct{}) {
 }
 
 func setPercent() {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetGCPercent(currentPace.Load().percent(live[0].Value.Uint64()))
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	metrics.Read(heap)
+	debug.SetGCPercent(currentPace.Load().percent(heap[0].Value.Uint64(), heap[1].Value.Uint64()))
 }
 
-// percent returns by how much a heap with so many live bytes may grow. The
-// runtime counts no heap as smaller than 4 MiB.
-func (p pace) percent(live uint64) int {
+// percent returns by how much a heap may grow that has so many live bytes, and so
+// many with pointers. The runtime counts no heap as smaller than 4 MiB.
+func (p pace) percent(live, scanned uint64) int {
+	if scanned > slowScan {
+		p.target = max(p.target, uint64(Gathering))
+	}
 	if live > p.target*5/4 {
-		// The target is out of reach, and each collection is slow.
+		// The target is out of reach.
 		return max(p.growth, 30)
 	}
 	return max(int(100*p.target/max(live, 4<<20))-100, p.growth)

@@ -3,9 +3,12 @@ package job
 import "testing"
 
 func TestGCPercent(t *testing.T) {
-	for live, want := range map[uint64]int{0: 2500, 52 << 20: 100, 104 << 20: 10, 8 << 30: 30} {
-		if got := tightPace.percent(live); got != want {
-			t.Errorf("with %d MiB live, the heap may grow by %d%%, want %d%%", live>>20, got, want)
+	for _, c := range []struct {
+		live, scanned uint64 // in MiB
+		want          int
+	}{{0, 0, 900}, {20, 2, 100}, {40, 2, 10}, {52, 2, 30}, {52, 40, 100}, {104, 40, 10}, {8 << 10, 40, 30}} {
+		if got := (pace{uint64(Counting), 10}).percent(c.live<<20, c.scanned<<20); got != c.want {
+			t.Errorf("with %d MiB live and %d to scan, the heap may grow by %d%%, want %d%%", c.live, c.scanned, got, c.want)
 		}
 	}
 }
