@@ -92,6 +92,8 @@ func (d *dump) step() (changed bool) {
 	overlapped := space.Overlay(d.newMap(e))
 	if overlapped || e.isMove {
 		d.owner.displaced++
+	} else {
+		d.fresh++
 	}
 	return true
 }

@@ -14,7 +14,11 @@ const minCompacted = 1 << 14
 // they may be half of those whose time has passed, which keeps the work linear.
 func (d *dump) compact(time uint64) {
 	past := len(d.entries) - len(d.pending)
-	if d.owner.tracker.KeepAll || past < max(minCompacted, 2*d.kept) {
+	enough := max(minCompacted, 2*d.kept)
+	if !d.reusesAddresses() {
+		enough *= 4
+	}
+	if d.owner.tracker.KeepAll || past < enough {
 		return
 	}
 	cutoff := d.now
@@ -26,6 +30,13 @@ func (d *dump) compact(time uint64) {
 	}
 	d.retain(d.needed(cutoff))
 	d.kept = len(d.entries) - len(d.pending)
+	d.fresh = d.kept
+}
+
+// reusesAddresses reports whether many of the entries whose time has passed may have
+// been replaced.
+func (d *dump) reusesAddresses() bool {
+	return 4*d.fresh < 3*(len(d.entries)-len(d.pending)) || !d.clock.shared
 }
 
 // needed returns which entries hold an address at cutoff, a time on the dump's

@@ -38,6 +38,7 @@ type dump struct {
 	bounds  interval.Range // holds all their addresses
 	recent  int            // the entry that loadAt last found
 	kept    int            // how many entries the latest compaction left
+	fresh   int            // those, and the later ones whose overlays replaced nothing
 	pending []int32        // the entries that are not yet overlays, in time order
 	queued  bool           // in the owner's due
 	now     uint64         // the time of the latest overlay

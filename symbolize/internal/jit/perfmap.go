@@ -69,7 +69,7 @@ func (p *Process) findInMaps(addr, time uint64, under *maps.Map) (f *Func, liste
 		own.triedInner = p.mmaps + 1
 		p.adoptInnerMap(time)
 	}
-	if errors.Is(own.err, errRefuted) && p.mmaps > 0 && !own.reported {
+	if p.owesRefusal() {
 		own.reported = true
 		own.file.explain()
 	}
@@ -99,6 +99,12 @@ func (p *Process) findInMaps(addr, time uint64, under *maps.Map) (f *Func, liste
 		}
 	}
 	return nil, listed
+}
+
+// owesRefusal reports whether p has JIT memory, and its perf map was refused without a word.
+func (p *Process) owesRefusal() bool {
+	own := p.ownMap()
+	return p.mmaps > 0 && !own.reported && errors.Is(own.err, errRefuted)
 }
 
 // refresh reads what has not been read yet, and reports whether there is a file.

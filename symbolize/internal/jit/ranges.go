@@ -9,13 +9,15 @@ import (
 )
 
 // A rangeIndex finds all the entries that ever held an address. It is built
-// when first asked.
+// once it is asked often.
 type rangeIndex struct {
 	order []int32 // entries by address, size and time
 	same  []int32 // for each, how many from there on have its range, name and PID
 	// runs are the stretches of order with one address and size. They form a
 	// balanced tree: the root of a slice is its middle.
 	runs []run
+
+	searched int // how many entries have been tried one by one since it was built
 }
 
 type run struct {
@@ -52,9 +54,11 @@ func (h history) lastBefore(n int, cutoff uint64, visible func(*entry) bool) *en
 
 // holding yields the entries that hold addr, range by range.
 func (x *rangeIndex) holding(entries []entry, addr uint64) iter.Seq[history] {
-	// Entries that a live runtime has added are searched one by one, until
-	// that costs more than building the index again.
-	if added := len(entries) - len(x.order); added*added > 16*len(x.order) {
+	// New entries are searched one by one, until that has cost about as much as
+	// building the index again.
+	const buildCost = 32 // of an entry, in such searches
+	x.searched += len(entries) - len(x.order)
+	if x.searched > buildCost*len(entries) {
 		x.build(entries)
 	}
 	return func(yield func(history) bool) {
@@ -92,6 +96,7 @@ func (x *rangeIndex) visit(entries []entry, runs []run, addr uint64, yield func(
 }
 
 func (x *rangeIndex) build(entries []entry) {
+	x.searched = 0
 	x.order = slices.Grow(x.order, len(entries)-len(x.order))
 	for i := len(x.order); i < len(entries); i++ {
 		x.order = append(x.order, int32(i))

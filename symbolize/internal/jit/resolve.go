@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"slices"
 
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
@@ -120,6 +121,12 @@ func (p *Process) admits(addr uint64, f *Placed, under *maps.Map) bool {
 		return false
 	}
 	return f == nil || f.Map.Start >= under.Start && f.Map.Size <= under.Size-(f.Map.Start-under.Start)
+}
+
+// MayFillIn reports whether it is worth asking Resolve with [Unnamed] at all.
+func (p *Process) MayFillIn(time uint64) bool {
+	hasFile := func(m ancestorMap) bool { return m.refresh(time) }
+	return p.marked() || p.ownMap().refresh(time) || p.owesRefusal() || slices.ContainsFunc(p.ancestors, hasFile)
 }
 
 // HasFiles reports whether p or an ancestor mapped a jitdump, or p has a perf

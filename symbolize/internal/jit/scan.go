@@ -179,6 +179,9 @@ func (d *dump) moreEntries(at int64) int {
 	most := 15 * n
 	if d.clock.shared && !d.owner.tracker.KeepAll {
 		most = max(2*lookAhead+minCompacted-n, n/4) // compact will make room
+		if left < 2*float64(most) {
+			most *= 2 // the whole rest
+		}
 	}
 	return int(min(max(left, float64(n)/4), float64(most)))
 }
