@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/atomicfile"
 	fx "github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/jitdump"
@@ -132,6 +133,10 @@ func repeat(input string, rounds bool, o *perfdata.WriterOptions) func(*bench, s
 			return err
 		}
 		defer first.Close()
+		ids := make(map[string]buildid.ID)
+		for _, entry := range first.Info().BuildIDs {
+			ids[entry.Path] = entry.ID
+		}
 		const hour = 3600e9
 		return writeRecording(name, first.Info(), o, func(emit func(perfdata.Record)) error {
 			for i := range uint64(times) {
@@ -144,8 +149,13 @@ func repeat(input string, rounds bool, o *perfdata.WriterOptions) func(*bench, s
 					if err != nil {
 						return err
 					}
+					// By their times, the early copies ran before the programs were written.
+					if m, ok := rec.(*perfdata.Mmap); ok && m.Type == perfdata.TypeMmap2 && ids[m.Path] != "" {
+						m.BuildID = ids[m.Path]
+					}
 					h := rec.Header()
-					if h.Event = nil; h.Time != 0 {
+					h.Event = nil
+					if h.Time != 0 {
 						h.Time += i * hour
 					}
 					if h.Time != 0 || i == 0 && h.Type != perfdata.TypeFinishedRound || rounds && h.Type == perfdata.TypeFinishedRound {
