@@ -5,6 +5,7 @@
 // Usage, from the root of the module:
 //
 //	go run ./internal/bench [-runs N] [-scale N] [-only REGEXP] DIR
+//	go run ./internal/bench -pgo DIR
 //
 // DIR keeps the inputs between runs. Do not move it: recordings name their
 // binaries by absolute path.
@@ -25,6 +26,7 @@ type bench struct {
 	dir   string
 	runs  int
 	scale int
+	pgo   bool
 	only  *regexp.Regexp
 }
 
@@ -34,6 +36,7 @@ func main() {
 	var b bench
 	flag.IntVar(&b.runs, "runs", 5, "run each command `N` times and take the medians")
 	flag.IntVar(&b.scale, "scale", 1, "make new recordings `N` times as long")
+	flag.BoolVar(&b.pgo, "pgo", false, "measure nothing, but renew "+guideProfile)
 	only := flag.String("only", "", "run only the rows whose title matches `REGEXP`")
 	flag.Parse()
 	if flag.NArg() != 1 || b.runs < 1 || b.scale < 1 {
@@ -56,9 +59,16 @@ func (b *bench) run(dir, only string) (err error) {
 	if err := os.MkdirAll(b.dir, 0o777); err != nil {
 		return err
 	}
-	build := exec.Command("go", "build", "-o", filepath.Join(b.dir, "bin")+"/", "./cmd/perfsym", "./examples/top")
+	guide := "-pgo=auto"
+	if b.pgo {
+		guide = "-pgo=off"
+	}
+	build := exec.Command("go", "build", guide, "-o", filepath.Join(b.dir, "bin")+"/", "./cmd/perfsym", "./examples/top")
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building perfsym: %w\n%s", err, out)
+	}
+	if b.pgo {
+		return b.writeGuide()
 	}
 	if err := b.buildRelease(); err != nil {
 		return err
