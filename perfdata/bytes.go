@@ -49,6 +49,14 @@ func (o order) get16(b []byte) uint16 { return o.swap16(binary.LittleEndian.Uint
 func (o order) get32(b []byte) uint32 { return o.swap32(binary.LittleEndian.Uint32(b)) }
 func (o order) get64(b []byte) uint64 { return o.swap64(binary.LittleEndian.Uint64(b)) }
 
+// ids splits a word that holds two 32-bit numbers, such as a PID and a TID.
+func (o order) ids(w uint64) (first, second int) {
+	if o.big {
+		w = bits.RotateLeft64(w, 32)
+	}
+	return int(int32(w)), int(int32(w >> 32))
+}
+
 // A cursor decodes fields from a slice. Past the end it yields zeros and sets
 // short, which the caller checks once.
 type cursor struct {
@@ -126,6 +134,16 @@ func (c *cursor) words(n uint64, buf *[]uint64) []uint64 {
 		}
 	}
 	return dst
+}
+
+// borrow is like words, but gives the bytes themselves if they will do.
+func (c *cursor) borrow(n int, buf *[]uint64) []uint64 {
+	p := unsafe.Pointer(unsafe.SliceData(c.b[c.pos:]))
+	if c.order != hostOrder || uintptr(p)%8 != 0 || n == 0 || 8*n > c.left() {
+		return c.words(uint64(n), buf)
+	}
+	c.pos += 8 * n
+	return unsafe.Slice((*uint64)(p), n)
 }
 
 // name decodes the rest as a string that a NUL may end.

@@ -14,9 +14,9 @@ type decoder struct {
 	deferred CallchainDeferred
 	round    FinishedRound
 
-	chain, userRegs, intrRegs []uint64
-	counters                  []Counter
-	branches                  []Branch
+	head, chain, userRegs, intrRegs []uint64
+	counters                        []Counter
+	branches                        []Branch
 }
 
 // decode decodes the record raw, found at off. If the record is damaged, it

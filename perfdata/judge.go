@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math/bits"
 )
 
 // A judge tells sound records from damaged ones. Records have no checksum, so it
@@ -87,9 +86,8 @@ func (j *judge) measure(typ Type, rec []byte) (least, full int) {
 // sampleSize returns the size of the fields of a sample. It decodes only samples
 // with unusual fields.
 func (j *judge) sampleSize(l *layout, rec []byte) int {
-	const words = sampleBasic &^ SampleRead
 	t := l.event.Attr.SampleType
-	if t&^(words|SampleRaw) != 0 {
+	if t&^(sampleWords|SampleCallchain|SampleRaw) != 0 {
 		d := &j.dec
 		d.layout, d.cursor = l, cursor{b: rec, pos: recordHeaderSize, order: j.events.order}
 		d.sample.Event = l.event
@@ -99,9 +97,11 @@ func (j *judge) sampleSize(l *layout, rec []byte) int {
 		}
 		return d.cursor.pos
 	}
-	n := recordHeaderSize + 8*bits.OnesCount64(uint64(t&words))
-	if t&SampleCallchain != 0 && n <= len(rec) {
-		n += 8 * int(min(j.events.get64(rec[n-8:]), tooLong))
+	n := recordHeaderSize + 8*l.sampleWords
+	if t&SampleCallchain != 0 {
+		if n += 8; n <= len(rec) {
+			n += 8 * int(min(j.events.get64(rec[n-8:]), tooLong))
+		}
 	}
 	if t&SampleRaw != 0 {
 		if n += 4; n <= len(rec) {

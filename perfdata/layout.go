@@ -21,6 +21,7 @@ type layout struct {
 	trailerID, trailerTime int // back from the end of any other record
 	trailer                SampleType
 	trailerSize            int
+	sampleWords            int // how many fields of one word start a sample
 	branchCounters         bool
 	period                 uint64 // of samples that do not state one
 }
@@ -29,7 +30,7 @@ func newLayout(ev *Event) *layout {
 	t := ev.Attr.SampleType
 	size := func(fields SampleType) int { return 8 * bits.OnesCount64(uint64(t&fields)) }
 	l := &layout{event: ev, branchCounters: ev.Attr.BranchSampleType&BranchCounters != 0}
-	l.period = ev.Attr.fixedPeriod()
+	l.period, l.sampleWords = ev.Attr.fixedPeriod(), size(sampleWords)/8
 	switch {
 	case t&SampleIdentifier != 0:
 		l.sampleID = recordHeaderSize

@@ -206,34 +206,10 @@ func (s *Sample) decode(c *cursor, d *decoder) {
 	a := &s.Event.Attr
 	t := a.SampleType
 	s.ExactIP = s.takeMisc(misc14)
-	if t&SampleIdentifier != 0 {
-		s.EventID = c.u64()
-	}
-	if t&SampleIP != 0 {
-		s.IP = c.u64()
-	}
-	if t&SampleTID != 0 {
-		s.PID, s.TID = int(int32(c.u32())), int(int32(c.u32()))
-	}
-	if t&SampleTime != 0 {
-		s.Time = c.u64()
-	}
-	if t&SampleAddr != 0 {
-		s.Addr = c.u64()
-	}
-	if t&SampleID != 0 {
-		s.EventID = c.u64()
-	}
-	if t&SampleStreamID != 0 {
-		s.StreamID = c.u64()
-	}
-	if t&SampleCPU != 0 {
-		s.CPU = c.id()
-		c.u32()
-	}
 	s.Period = d.layout.period
-	if t&SamplePeriod != 0 {
-		s.Period = c.u64()
+	w := c.borrow(d.layout.sampleWords, &d.head)
+	if w != nil {
+		s.setWords(t, w, c.order)
 	}
 	if t&SampleRead != 0 {
 		s.Read.decode(c, a.ReadFormat, &d.counters)
@@ -241,12 +217,54 @@ func (s *Sample) decode(c *cursor, d *decoder) {
 	if t&SampleCallchain != 0 {
 		s.Callchain = c.words(c.u64(), &d.chain)
 	}
-	if t&^sampleBasic != 0 {
+	if t&SampleRaw != 0 {
+		s.Raw = c.bytes(uint64(c.u32()))
+	}
+	if t&^(sampleBasic|SampleRaw) != 0 {
 		s.decodeRest(c, d)
 	}
 }
 
-// decodeRest decodes the fields that follow the call chain.
+// sampleWords holds the fields that start a sample. Each is one word.
+const sampleWords = sampleBasic &^ (SampleRead | SampleCallchain)
+
+// setWords sets those of sampleWords that t has.
+func (s *Sample) setWords(t SampleType, w []uint64, o order) {
+	i := 0
+	next := func() uint64 {
+		i++
+		return w[i-1]
+	}
+	if t&SampleIdentifier != 0 {
+		s.EventID = next()
+	}
+	if t&SampleIP != 0 {
+		s.IP = next()
+	}
+	if t&SampleTID != 0 {
+		s.PID, s.TID = o.ids(next())
+	}
+	if t&SampleTime != 0 {
+		s.Time = next()
+	}
+	if t&SampleAddr != 0 {
+		s.Addr = next()
+	}
+	if t&SampleID != 0 {
+		s.EventID = next()
+	}
+	if t&SampleStreamID != 0 {
+		s.StreamID = next()
+	}
+	if t&SampleCPU != 0 {
+		s.CPU, _ = o.ids(next())
+	}
+	if t&SamplePeriod != 0 {
+		s.Period = next()
+	}
+}
+
+// decodeRest decodes the fields that follow the raw data.
 func (s *Sample) decodeRest(c *cursor, d *decoder) {
 	a := &s.Event.Attr
 	t := a.SampleType
@@ -255,9 +273,6 @@ func (s *Sample) decodeRest(c *cursor, d *decoder) {
 			return 0
 		}
 		return c.u64()
-	}
-	if t&SampleRaw != 0 {
-		s.Raw = c.bytes(uint64(c.u32()))
 	}
 	if t&SampleBranchStack != 0 {
 		n := c.u64()

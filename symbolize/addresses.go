@@ -56,7 +56,7 @@ func (s *Symbolizer) Mapped(ctx context.Context, frames []Frame) error {
 			return m, store.Unnamed(miss.Unmapped)
 		case inProcess(m.DSO):
 			return m, files.NameMapped(ctx, -1, maps.Span{Map: m}, addr)
-		case isNative(m):
+		case isNative(m.DSO):
 			return m, kernels.name(ctx, m, addr)
 		default:
 			return m, store.Unnamed(miss.NoJITFile)
@@ -151,7 +151,7 @@ func (s *Symbolizer) each(ctx context.Context, frames []Frame, mode perfdata.Mod
 	for i := 0; i < len(frames) && ctx.Err() == nil; i++ {
 		m, found := name(i)
 		mode := mode
-		if m != nil && m.DSO != nil && isNative(m) && !inProcess(m.DSO) {
+		if m != nil && m.DSO != nil && isNative(m.DSO) && !inProcess(m.DSO) {
 			mode = perfdata.ModeKernel
 		}
 		frames[i] = newFrame(callers.PC{Addr: frames[i].Addr, Mode: mode, Caller: frames[i].Caller}, m, found)

@@ -15,7 +15,7 @@ import (
 )
 
 // BenchmarkRead reads samples at so many addresses that the frame index does not
-// fit the processor's cache. It shows what frameIndex.touch and expect gain.
+// fit the processor's cache. It shows what places and frameIndex.expect gain.
 func BenchmarkRead(b *testing.B) {
 	const samples, addresses, text = 1_000_000, 200_000, 0xffffffff81000000
 	kernel := fx.Mmap(0, -1, text, 4*addresses, "[kernel.kallsyms]_text")
@@ -23,7 +23,10 @@ func BenchmarkRead(b *testing.B) {
 	records, random := []perfdata.Record{kernel}, rand.New(rand.NewPCG(1, 1))
 	for i := range uint64(samples) {
 		s := fx.Sample(1+i, 7, text+4*random.Uint64N(addresses))
-		s.Mode, s.Callchain = perfdata.ModeKernel, nil
+		s.Mode, s.Callchain = perfdata.ModeKernel, []uint64{perfdata.ContextKernel, s.IP}
+		for depth := range uint64(12) { // the nearer the root, the fewer
+			s.Callchain = append(s.Callchain, text+1+4*random.Uint64N(addresses/8>>depth))
+		}
 		records = append(records, s)
 		if i%4096 == 0 {
 			records = append(records, &perfdata.FinishedRound{})

@@ -108,7 +108,7 @@ func (t *frameTable) witnessed(ctx context.Context, at moment, p callers.PC, spa
 	if sym := t.Table().Frame(callee).Symbol; sym != nil {
 		name = sym.Mangled
 	}
-	return t.nativeFrame(ctx, at, p, span, t.Map(span.Map), callers.WitnessOf(p, name))
+	return t.nativeFrame(ctx, at, p, span, callers.WitnessOf(p, name))
 }
 
 // Link implements [callers.Code].

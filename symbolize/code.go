@@ -139,7 +139,7 @@ func (c *Code) Target(addr uint64) (sym *objfile.Symbol, offset uint64) {
 	if addr-c.sym.Addr < c.sym.Size {
 		return c.sym, addr - c.sym.Addr
 	}
-	if span := c.at.Space.Find(addr); span.Map != nil && isNative(span.Map) {
+	if span := c.at.Space.Find(addr); span.Map != nil && isNative(span.Map.DSO) {
 		if name := c.native.name(c.ctx, c.at.Thread.PID, addr, span); name.Symbol != nil {
 			return name.Symbol, name.Offset
 		}

@@ -46,7 +46,8 @@ func (p *pipeline) addDetail(b *batch.Batch) {
 		return // the usual case
 	}
 	event := p.table.Table().Events[b.Rows[len(b.Rows)-1].Event]
-	s, d := l.record, b.PlainDetail(l.record, event)
+	s, d := l.record, new(batch.Detail)
+	b.SetPlain(d, s, event)
 	if len(d.Raw) > 0 {
 		d.Printed = p.printed(s, b.Want&batch.Printed != 0)
 	}
@@ -119,6 +120,7 @@ func (p *pipeline) addSideRow(b *batch.Batch, rec perfdata.Record) {
 		return // one of perf's own
 	}
 	thread, _ := p.state.Machine.Thread(h.PID, h.TID)
-	b.Add(batch.Row{Time: h.Time, CPU: int32(h.CPU), Event: p.table.Event(h.Event), Thread: p.table.Thread(thread)}, nil)
-	b.SetDetail(batch.Detail{Scalars: batch.Scalars{Record: perfdata.Clone(rec)}})
+	r := b.Add(nil)
+	r.Time, r.CPU, r.Event, r.Thread = h.Time, int32(h.CPU), p.table.Event(h.Event), p.table.Thread(thread)
+	b.SetDetail(&batch.Detail{Scalars: batch.Scalars{Record: perfdata.Clone(rec)}})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
 	"github.com/perfsym/perfsym/symbolize/internal/replay"
 	"github.com/perfsym/perfsym/symbolize/internal/store"
+	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
 // A frameTable turns addresses into the frames of a batch's table. It names each
@@ -22,10 +23,12 @@ type frameTable struct {
 	finder *callers.Finder // nil if no callers are wanted
 
 	*batch.Builder
-	index frameIndex
-	gapOf []int32 // by frame: the index of its gap, if it has no name
-	gaps  gaps
-	pair  stack // for SameFunc
+	places places
+	index  frameIndex
+	traits []frameValue // by symbol: the flags of its frames, or 0 if it is new
+	gapOf  []int32      // by frame: the index of its gap, if it has no name
+	gaps   gaps
+	pair   stack // for SameFunc
 
 	advice jitAdvice
 }
@@ -45,98 +48,79 @@ type stack struct {
 // renew starts a new table, if there is none or it is full.
 func (t *frameTable) renew() {
 	if t.Builder == nil || t.Full() {
-		t.Builder, t.gapOf = batch.NewBuilder(), t.gapOf[:0]
+		t.Builder, t.gapOf, t.traits = batch.NewBuilder(), t.gapOf[:0], t.traits[:0]
+		t.places.forget()
 		t.index.reset()
 	}
 }
 
 // lookup sets s to the frames of a chain.
-//
-// The map is looked up for every address, which costs two comparisons while a
-// stack stays in one map.
 func (t *frameTable) lookup(ctx context.Context, s *stack, at moment, chain []callers.PC) {
 	frames := slices.Grow(s.frames[:0], len(chain))[:len(chain)]
 	s.frames, s.gaps = frames, s.gaps[:0]
-	var (
-		span = maps.Span{First: 1} // holds no address
-		m    batch.MapID
-		mode perfdata.Mode
-		sure bool // no JIT function can be above span
-		v    frameValue
-	)
+	var v frameValue
 	for i := 0; i < len(chain); i++ {
 		p := chain[i]
 		p.Caller = p.Caller && v&interrupts == 0
-		if addr := p.Target(); addr < span.First || addr > span.Last || p.Mode != mode {
-			span, mode = t.span(ctx, at, p.Mode, addr), p.Mode
-			sure = mode != perfdata.ModeUser || span.Map != nil && isNative(span.Map) && !at.JIT.Untimed()
-			if sure {
-				m = t.Map(span.Map)
-				t.index.touch(m, chain[i+1:min(i+6, len(chain))])
-				if i == 0 {
-					t.index.leaves[addr>>63] = keyOf(m, p, 0)
-				}
+		in := t.place(ctx, at, p.Mode, p.Target())
+		sure := in.native && (p.Mode != perfdata.ModeUser || !at.JIT.Untimed()) // no JIT function can be above it
+		if sure {
+			var known bool
+			v, known = t.index.get(p.Addr, keyOf(in.m, p, 0))
+			if !known {
+				v = t.nativeFrame(ctx, at, p, in.Span, callers.NoWitness)
 			}
 		}
-		if sure {
-			v = t.nativeFrame(ctx, at, p, span, m, callers.NoWitness)
-		}
-		if !sure || v&unnamed != 0 && mode == perfdata.ModeUser {
-			v = t.userFrame(ctx, at, p, span, i == len(chain)-1)
+		final := sure && v&unnamed != 0 && (p.Mode != perfdata.ModeUser || !at.JIT.MayFillIn(at.time))
+		if !sure || v&unnamed != 0 && !final {
+			v = t.userFrame(ctx, at, p, in.Span, i == len(chain)-1)
 		}
 		if v&doubted != 0 && i > 0 {
-			v = t.witnessed(ctx, at, p, span, frames[i-1])
+			v = t.witnessed(ctx, at, p, in.Span, frames[i-1])
 		}
 		frames[i] = v.id()
 		if v&unnamed != 0 {
 			s.gaps = append(s.gaps, t.gapOf[v.id()])
 		}
-		if sure && v&interrupts == 0 {
-			i += t.knownCallers(frames[i+1:], chain[i+1:], &span, m, mode)
+		if sure && v&interrupts == 0 && i+1 < len(chain) {
+			i += t.knownCallers(s, i+1, chain, in, final)
 		}
 	}
 }
 
-// knownCallers is the short way of lookup, which nearly all addresses take. It
-// sets the frames of the leading return addresses of chain that lie in a native
-// span, already have a name and need nothing more. It returns their number.
-func (t *frameTable) knownCallers(frames []batch.FrameID, chain []callers.PC, span *maps.Span, m batch.MapID, mode perfdata.Mode) int {
-	frames = frames[:len(chain)]
-	key := keyOf(m, callers.PC{Mode: mode, Caller: true}, 0)
+// knownCallers is the short way of lookup, which nearly all addresses take. It sets
+// the frames of those return addresses of chain, from the given one on, that lie in
+// a native place, already have a frame and need nothing more. It returns their
+// number. Frames without a name count only if final says that no JIT code gives one.
+func (t *frameTable) knownCallers(s *stack, from int, chain []callers.PC, in *place, final bool) int {
+	chain = chain[from:]
+	frames := s.frames[from:][:len(chain)]
+	key := keyOf(in.m, callers.PC{Mode: in.mode, Caller: true}, 0)
+	index, mode, after, size := t.index.callers, in.mode, in.First+1, in.Last-in.First
 	for i := range chain {
 		p := &chain[i]
-		if !p.Caller || p.Mode != mode || p.Addr-1 < span.First || p.Addr-1 > span.Last {
+		if !p.Caller || p.Mode != mode || p.Addr-after > size {
 			return i
 		}
-		s := t.index.probe(p.Addr, key)
-		if s.key == 0 || s.value&(unnamed|interrupts) != 0 {
+		found := &index.all[index.home(p.Addr)]
+		if !found.is(p.Addr, key) {
+			found = t.index.callers.probe(p.Addr, key)
+		}
+		v := found.value
+		if found.key == 0 || v&flags != 0 && (v&flags != unnamed || !final) {
 			return i
 		}
-		frames[i] = batch.FrameID(s.value)
+		if v&unnamed != 0 {
+			s.gaps = append(s.gaps, t.gapOf[v.id()])
+		}
+		frames[i] = v.id()
 	}
 	return len(chain)
 }
 
-// span finds an address in the address space of the given mode.
-func (t *frameTable) span(ctx context.Context, at moment, mode perfdata.Mode, addr uint64) maps.Span {
-	switch mode {
-	case perfdata.ModeUser:
-		span := at.Space.Find(addr)
-		if span.Map == nil && at.Before != nil {
-			span = at.Before.Find(addr)
-			span.First, span.Last = addr, addr
-		}
-		return span
-	case perfdata.ModeKernel:
-		return t.native.kernel.Find(ctx, addr)
-	}
-	return maps.Span{First: addr, Last: addr}
-}
-
-// nativeFrame returns the frame of an address in a file or in the kernel. The
-// map of span has the index m.
-func (t *frameTable) nativeFrame(ctx context.Context, at moment, p callers.PC, span maps.Span, m batch.MapID, w callers.Witness) frameValue {
-	key := keyOf(m, p, 0).with(w)
+// nativeFrame returns the frame of an address in a file or in the kernel.
+func (t *frameTable) nativeFrame(ctx context.Context, at moment, p callers.PC, span maps.Span, w callers.Witness) frameValue {
+	key := keyOf(t.Map(span.Map), p, 0).with(w)
 	if v, ok := t.index.get(p.Addr, key); ok {
 		return v
 	}
@@ -160,22 +144,37 @@ func (t *frameTable) nativeFrame(ctx context.Context, at moment, p callers.PC, s
 // add makes the frame of p, whose target lies in m and has the given name.
 func (t *frameTable) add(key frameKey, p callers.PC, m *maps.Map, name store.Name) frameValue {
 	f := newFrame(p, m, name)
-	v := frameValue(t.AddFrame(f.site(), f.Lines))
+	id := t.AddFrame(f.site(), f.Lines)
+	v := frameValue(id)
 	var gap int32
-	switch {
-	case name.Symbol == nil:
+	if name.Symbol != nil {
+		v |= t.traitsOf(t.Table().Symbol(id), name.Symbol) & interrupts
+	} else {
 		v, gap = v|unnamed, t.gaps.number(m, name.Miss, p.Caller)
-		if name.Reason == miss.NotCaller && isNative(m) {
+		if name.Reason == miss.NotCaller && isNative(m.DSO) {
 			v |= doubted
 		}
-	case callers.Interrupts(name.Symbol.Name):
-		v |= interrupts
-	default:
-		t.advice.see(name.Symbol.Name)
 	}
 	t.gapOf = append(t.gapOf, gap)
 	t.index.put(p.Addr, key, v)
 	return v
+}
+
+// traitsOf returns the entry of t.traits for a symbol. Its name is read only once,
+// since that is seldom in the processor's cache.
+func (t *frameTable) traitsOf(id batch.SymbolID, sym *objfile.Symbol) frameValue {
+	const seen frameValue = 1
+	for int(id) >= len(t.traits) {
+		t.traits = append(t.traits, 0)
+	}
+	if t.traits[id] == 0 {
+		t.traits[id] = seen
+		if callers.Interrupts(sym.Name) {
+			t.traits[id] |= interrupts
+		}
+		t.advice.see(sym.Name)
+	}
+	return t.traits[id]
 }
 
 // newFrame returns the frame of p, whose target lies in m and has the given name.

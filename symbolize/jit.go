@@ -26,7 +26,7 @@ func (t *frameTable) userFrame(ctx context.Context, at moment, p callers.PC, spa
 	}
 	fn, why := at.JIT.Resolve(p.Target(), at.time, m, 0)
 	if fn == nil && why == 0 {
-		v := t.nativeFrame(ctx, at, p, span, t.Map(m), callers.NoWitness)
+		v := t.nativeFrame(ctx, at, p, span, callers.NoWitness)
 		if v&unnamed == 0 {
 			return v
 		}
@@ -62,7 +62,7 @@ func (t *frameTable) userFrame(ctx context.Context, at moment, p callers.PC, spa
 func (t *frameTable) stackEnd(ctx context.Context, at moment, p callers.PC) (frameValue, bool) {
 	p.Caller = false
 	m := t.span(ctx, at, p.Mode, p.Addr).Map
-	if m == nil || isNative(m) || m.DSO.Kind == maps.JIT && m.Start != p.Addr {
+	if m == nil || isNative(m.DSO) || m.DSO.Kind == maps.JIT && m.Start != p.Addr {
 		return 0, false
 	}
 	if v, ok := t.knownJIT(at, p, m); ok {
@@ -105,7 +105,7 @@ const minRetired = 1 << 11
 func (t *frameTable) shed(code *jit.Tracker) {
 	if code.Retired >= max(minRetired, len(t.gapOf)/2) {
 		t.Builder = nil
-		if 4*len(t.gapOf) < len(t.index.slots) { // they are from a busier time
+		if 4*len(t.gapOf) < len(t.index.others.all) { // they are from a busier time
 			t.index, t.gapOf = frameIndex{}, nil
 		}
 	}

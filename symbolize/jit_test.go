@@ -184,6 +184,33 @@ func TestJITCodeInsideFileMap(t *testing.T) {
 	}
 }
 
+// Processes of one program share its frames, but not what their perf maps add.
+func TestPerfMapNamesCallersThatAreKnownAsUnnamed(t *testing.T) {
+	const dll = 0x400000
+	stack := func(time uint64, pid int) *perfdata.Sample {
+		return fx.Sample(time, pid, dll+0x10, dll+0x20, dll+0x108, dll+0x30)
+	}
+	const unnamed = "?no-file ?no-file ?no-file ?no-file"
+	scene{
+		files: map[string][]byte{mapPath: []byte("400100 10 builtin\n")},
+		records: mapRun(
+			fx.Mmap(2*ms, jitPID, dll, 0x1000, "/app.dll"), fx.Mmap(2*ms, 9, dll, 0x1000, "/app.dll"), fx.Fork(3*ms, 8, jitPID),
+			stack(4*ms, 9), stack(5*ms, 9), stack(6*ms, jitPID), stack(7*ms, 8), stack(8*ms, 9)),
+		want:     []string{unnamed, unnamed, "?no-file ?no-file builtin ?no-file", "?no-file ?no-file builtin ?no-file", unnamed},
+		warnings: []string{"/app.dll"},
+	}.check(t)
+}
+
+func TestLoadIntoFileMapThatWasJustSampled(t *testing.T) {
+	const dll = 0x400000
+	scene{
+		files:    dumpFile(t, fx.Load(4*ms, dll+0x10, 16, "patched")),
+		records:  jitRun(fx.Mmap(2*ms, jitPID, dll, 0x1000, "/app.dll"), hit(3*ms, dll+0x80), hit(5*ms, dll+0x10)),
+		want:     []string{"?no-file", "patched"},
+		warnings: []string{"/app.dll"},
+	}.check(t)
+}
+
 func TestLateStampedLoad(t *testing.T) {
 	const b, c = arena + 0x100, arena + 0x200
 	scene{

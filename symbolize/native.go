@@ -17,7 +17,7 @@ type native struct {
 	kernel *kernel.Kernel
 }
 
-func isNative(m *maps.Map) bool { return m.DSO.Kind != maps.Anon && m.DSO.Kind != maps.JIT }
+func isNative(dso *maps.DSO) bool { return dso.Kind != maps.Anon && dso.Kind != maps.JIT }
 
 func inProcess(dso *maps.DSO) bool { return dso.Kind == maps.File || dso.Kind == maps.VDSO }
 

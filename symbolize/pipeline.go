@@ -137,6 +137,9 @@ func (p *pipeline) step(b *batch.Batch) {
 // apply takes in a record that is no sample.
 func (p *pipeline) apply(rec perfdata.Record) {
 	p.mapping.note(rec, &p.table.gaps)
+	if _, ok := rec.(*perfdata.Switch); !ok {
+		p.table.places.forget()
+	}
 	if replay.OfGuest(rec) {
 		return
 	}
@@ -187,7 +190,9 @@ func (p *pipeline) task(s *perfdata.Sample) *replay.Task {
 	if s.Mode == perfdata.ModeUser {
 		p.state.Running(task)
 	}
-	task.JIT.Advance(s.Time)
+	if task.JIT.Advance(s.Time) {
+		p.table.places.forget()
+	}
 	return task
 }
 
@@ -234,10 +239,9 @@ func (p *pipeline) addRow(b *batch.Batch) {
 	l := &p.latest
 	share := l.shares[0]
 	l.shares = l.shares[1:]
-	b.Add(batch.Row{
-		Time: l.time, Period: share.Period, CPU: int32(l.record.CPU), Truncated: l.truncated, Wait: l.wait,
-		Event: p.table.Event(p.waiting.eventOf(share.Event)), Thread: p.table.Thread(l.thread),
-	}, l.frames)
+	r := b.Add(l.frames)
+	r.Time, r.Period, r.CPU, r.Truncated, r.Wait = l.time, share.Period, int32(l.record.CPU), l.truncated, l.wait
+	r.Event, r.Thread = p.table.Event(p.waiting.eventOf(share.Event)), p.table.Thread(l.thread)
 	b.Record = nil
 	if l.recorded {
 		b.Record = l.record

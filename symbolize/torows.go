@@ -100,11 +100,10 @@ func (s *sourceRows) add(b *batch.Batch, sample *Sample) error {
 	if s.invalid != nil {
 		return s.invalid
 	}
-	b.Add(batch.Row{
-		Time: sample.Time, Period: sample.Period, CPU: int32(sample.CPU), Truncated: sample.Stack.Truncated,
-		Event: s.table.Event(sample.Event), Thread: s.table.Thread(sample.Thread), Wait: batch.Wait(sample.Wait),
-	}, s.stack)
-	b.SetDetail(d)
+	r := b.Add(s.stack)
+	r.Time, r.Period, r.CPU, r.Truncated, r.Wait = sample.Time, sample.Period, int32(sample.CPU), sample.Stack.Truncated, batch.Wait(sample.Wait)
+	r.Event, r.Thread = s.table.Event(sample.Event), s.table.Thread(sample.Thread)
+	b.SetDetail(&d)
 	b.Record = sample.Raw
 	return nil
 }
@@ -127,7 +126,8 @@ func (s *sourceRows) frame(f *Frame) batch.FrameID {
 func (s *sourceRows) detail(b *batch.Batch, sample *Sample) (d batch.Detail) {
 	var recorded []perfdata.Branch
 	if sample.Raw != nil {
-		d, recorded = b.PlainDetail(sample.Raw, sample.Event), sample.Raw.Branches
+		b.SetPlain(&d, sample.Raw, sample.Event)
+		recorded = sample.Raw.Branches
 	}
 	d.SPE = (*batch.SPE)(sample.SPE)
 	if b.Want&batch.Cgroup != 0 {

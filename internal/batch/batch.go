@@ -59,6 +59,7 @@ type Batch struct {
 	raw      []byte
 	branches []Branch
 	ops      []SPE
+	scalars  []Scalars
 }
 
 // A Row is one sample. It has a meaning only within its [Batch].
@@ -103,6 +104,9 @@ type span struct{ start, end uint32 }
 
 // add appends values to a column, and returns where they are.
 func add[T any](column *[]T, values []T) span {
+	if len(values) == 0 {
+		return span{}
+	}
 	start := len(*column)
 	*column = append(*column, values...)
 	return span{uint32(start), uint32(len(*column))}
@@ -119,7 +123,8 @@ func New(want Details) *Batch {
 // Reset removes the rows of b.
 func (b *Batch) Reset() {
 	b.Rows, b.Record = b.Rows[:0], nil
-	b.stacks, b.details, b.raw, b.branches, b.ops = b.stacks[:0], b.details[:0], b.raw[:0], b.branches[:0], b.ops[:0]
+	b.stacks, b.details, b.raw, b.branches = b.stacks[:0], b.details[:0], b.raw[:0], b.branches[:0]
+	b.ops, b.scalars = b.ops[:0], b.scalars[:0]
 }
 
 // maxBytes is roughly the size at which a batch of large samples is full.
@@ -130,10 +135,14 @@ func (b *Batch) Full(n int) bool {
 	return len(b.Rows) >= n || 4*len(b.stacks)+len(b.raw)+48*len(b.branches) >= maxBytes
 }
 
-// Add appends a row with a copy of the given stack, leaf first, and no details.
-func (b *Batch) Add(r Row, stack []FrameID) {
-	r.stack, r.detail = add(&b.stacks, stack), 0
-	b.Rows = append(b.Rows, r)
+// Add appends a row with a copy of the given stack, leaf first. The caller fills in
+// the rest of the row, in place: a processor stalls when it copies a struct whose
+// fields it has just written.
+func (b *Batch) Add(stack []FrameID) *Row {
+	b.Rows = append(b.Rows, Row{})
+	r := &b.Rows[len(b.Rows)-1]
+	r.stack = add(&b.stacks, stack)
+	return r
 }
 
 // Stack returns the frames of r, leaf first. Only a side row has none.
@@ -164,9 +173,12 @@ func (b *Batch) AppendRows(other *Batch, rows []Row) {
 	b.Table, b.Lane = other.Table, other.Lane
 	for i := range rows {
 		r := &rows[i]
-		b.Add(*r, other.Stack(r))
+		added := b.Add(other.Stack(r))
+		stack := added.stack
+		*added = *r
+		added.stack, added.detail = stack, 0
 		if r.detail != 0 {
-			b.SetDetail(other.Detail(r))
+			b.SetDetail(new(other.Detail(r)))
 		}
 	}
 }

@@ -19,9 +19,9 @@ func TestRowsKeepTheirStacksAndDetails(t *testing.T) {
 	}
 	var from, to Batch
 	for i, d := range details {
-		from.Add(Row{Time: uint64(i)}, []FrameID{FrameID(i), 9})
+		from.Add([]FrameID{FrameID(i), 9}).Time = uint64(i)
 		if i != 2 {
-			from.SetDetail(d)
+			from.SetDetail(&d)
 		}
 	}
 	from.Keep(func(r *Row) bool {
@@ -31,8 +31,8 @@ func TestRowsKeepTheirStacksAndDetails(t *testing.T) {
 	from.Lane = 2
 	to.Append(&from)
 	from.Reset()
-	from.Add(Row{}, make([]FrameID, 8)) // overwrites what was copied
-	from.SetDetail(Detail{Raw: make([]byte, 10), Branches: make([]Branch, 1), SPE: new(SPE)})
+	from.Add(make([]FrameID, 8)) // overwrites what was copied
+	from.SetDetail(&Detail{Raw: make([]byte, 10), Branches: make([]Branch, 1), SPE: new(SPE)})
 
 	if len(to.Rows) != 3 || to.Lane != 2 {
 		t.Fatalf("got %d rows in lane %d, want 3 in lane 2", len(to.Rows), to.Lane)
@@ -54,7 +54,9 @@ func TestOnlyWantedDetailsAreCarried(t *testing.T) {
 	s := &perfdata.Sample{Raw: []byte("raw"), Weight: 7<<32 | 5}
 	s.Event = &perfdata.Event{Attr: perfdata.Attr{SampleType: perfdata.SampleWeightStruct}}
 	for want, carried := range map[Details]Detail{0: {}, Raw: {Raw: s.Raw}, Data: {Scalars: Scalars{Weight: 5}}} {
-		if got := New(want).PlainDetail(s, new(perfdata.Event)); !bytes.Equal(got.Raw, carried.Raw) || got.Scalars != carried.Scalars {
+		var got Detail
+		New(want).SetPlain(&got, s, new(perfdata.Event))
+		if !bytes.Equal(got.Raw, carried.Raw) || got.Scalars != carried.Scalars {
 			t.Errorf("wanting %b gives %+v, want %+v", want, got, carried)
 		}
 	}
@@ -63,7 +65,7 @@ func TestOnlyWantedDetailsAreCarried(t *testing.T) {
 func TestLargeSamplesFillABatchEarly(t *testing.T) {
 	var b Batch
 	for !b.Full(Len) {
-		b.Add(Row{}, make([]FrameID, maxBytes/4/8))
+		b.Add(make([]FrameID, maxBytes/4/8))
 	}
 	if len(b.Rows) != 8 || b.Takes(&b) {
 		t.Errorf("full at %d rows, want 8; takes more: %v", len(b.Rows), b.Takes(&b))

@@ -2,10 +2,10 @@ package batch
 
 import (
 	"hash/maphash"
-	"slices"
 	"sync/atomic"
 
 	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/grow"
 	"github.com/perfsym/perfsym/internal/ptrmap"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
@@ -112,13 +112,8 @@ func (b *Builder) AddFrame(s Site, lines []objfile.Line) FrameID {
 	return FrameID(len(t.frames) - 1)
 }
 
-// push is append for a long list. It doubles, which leaves less garbage.
-func push[T any](list []T, v T) []T {
-	if len(list) == cap(list) {
-		list = slices.Grow(list, len(list))
-	}
-	return append(list, v)
-}
+// push is append for a long list.
+func push[T any](list []T, v T) []T { return append(grow.Double(list, 1), v) }
 
 var funcSeed = maphash.MakeSeed()
 

@@ -30,7 +30,7 @@ type Detail struct {
 	Scalars
 }
 
-// Scalars are the parts of a [Detail] that need no column of their own.
+// Scalars are the parts of a [Detail] that are no lists.
 type Scalars struct {
 	Data    FrameID // valid if HasData is set; its symbol is a variable
 	HasData bool
@@ -53,14 +53,11 @@ type SPE struct {
 }
 
 // A detail is a [Detail] as it is stored.
-type detail struct {
-	raw, printed, branches, op span
-	Scalars
-}
+type detail struct{ raw, printed, branches, op, scalars span }
 
-// PlainDetail returns those details of a record that b wants and that need no names,
+// SetPlain sets in d those details of a record that b wants and that need no names,
 // for a row of the event e. A member of a group shares its leader's record, but not its fields.
-func (b *Batch) PlainDetail(s *perfdata.Sample, e *perfdata.Event) (d Detail) {
+func (b *Batch) SetPlain(d *Detail, s *perfdata.Sample, e *perfdata.Event) {
 	if b.Want&Raw != 0 && (s.Event == nil || s.Event.Format == e.Format) {
 		d.Raw = s.Raw
 	}
@@ -70,35 +67,51 @@ func (b *Batch) PlainDetail(s *perfdata.Sample, e *perfdata.Event) (d Detail) {
 			d.Weight &= 1<<32 - 1 // the rest is other latencies
 		}
 	}
-	return d
 }
 
 // SetDetail gives the last row a copy of d, unless that is empty.
-func (b *Batch) SetDetail(d Detail) {
-	if len(d.Raw)+len(d.Printed)+len(d.Branches) == 0 && d.SPE == nil && d.Scalars == (Scalars{}) {
+func (b *Batch) SetDetail(d *Detail) {
+	scalars := d.HasData || d.Weight != 0 || d.Source != 0 || d.Cgroup != "" || d.Record != nil
+	if len(d.Raw)+len(d.Printed)+len(d.Branches) == 0 && d.SPE == nil && !scalars {
 		return
 	}
-	kept := detail{raw: add(&b.raw, d.Raw), printed: add(&b.stacks, d.Printed), branches: add(&b.branches, d.Branches), Scalars: d.Scalars}
+	b.details = append(b.details, detail{})
+	b.Rows[len(b.Rows)-1].detail = uint32(len(b.details))
+	kept := &b.details[len(b.details)-1]
+	kept.raw, kept.printed, kept.branches = add(&b.raw, d.Raw), add(&b.stacks, d.Printed), add(&b.branches, d.Branches)
 	if d.SPE != nil {
 		kept.op = add(&b.ops, []SPE{*d.SPE})
 	}
-	b.details = append(b.details, kept)
-	b.Rows[len(b.Rows)-1].detail = uint32(len(b.details))
+	if scalars {
+		kept.scalars = add(&b.scalars, []Scalars{d.Scalars})
+	}
 }
 
 // HasDetail reports whether r carries anything besides its stack.
 func (r *Row) HasDetail() bool { return r.detail != 0 }
 
 // Detail returns what r carries besides its stack. It lies in the memory of b.
-func (b *Batch) Detail(r *Row) Detail {
+func (b *Batch) Detail(r *Row) (d Detail) {
 	if r.detail == 0 {
-		return Detail{}
+		return d
 	}
 	kept := &b.details[r.detail-1]
-	d := Detail{Raw: b.raw[kept.raw.start:kept.raw.end], Branches: b.branches[kept.branches.start:kept.branches.end], Scalars: kept.Scalars}
-	d.Printed = b.stacks[kept.printed.start:kept.printed.end]
+	d.Raw, d.Printed = b.Fields(r)
+	d.Branches = b.branches[kept.branches.start:kept.branches.end]
 	if kept.op.end > kept.op.start {
 		d.SPE = &b.ops[kept.op.start]
 	}
+	if kept.scalars.end > kept.scalars.start {
+		d.Scalars = b.scalars[kept.scalars.start]
+	}
 	return d
+}
+
+// Fields returns just the parts of the [Detail] of r that a tracepoint has.
+func (b *Batch) Fields(r *Row) (raw []byte, printed []FrameID) {
+	if r.detail == 0 {
+		return nil, nil
+	}
+	kept := &b.details[r.detail-1]
+	return b.raw[kept.raw.start:kept.raw.end], b.stacks[kept.printed.start:kept.printed.end]
 }

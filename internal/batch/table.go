@@ -100,13 +100,20 @@ func (t *Table) Frame(id FrameID) Frame {
 	if f.hasID {
 		site.BuildID = t.ids[f.m]
 	}
-	var symbol SymbolID
 	if f.reason == 0 {
-		symbol, site.Symbol = SymbolID(f.symbol), t.symbols[f.symbol]
+		site.Symbol = t.symbols[f.symbol]
 	} else {
 		site.Start = t.starts[f.symbol]
 	}
-	return Frame{site, f.m, symbol, t.lines[start:f.linesEnd]}
+	return Frame{site, f.m, t.Symbol(id), t.lines[start:f.linesEnd]}
+}
+
+// Symbol returns the SymbolID of a frame, and costs less than [Table.Frame].
+func (t *Table) Symbol(id FrameID) SymbolID {
+	if f := &t.frames[id]; f.reason == 0 {
+		return SymbolID(f.symbol)
+	}
+	return 0
 }
 
 // Position returns l in full.

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/perfsym/perfsym/internal/ptrmap"
 	"github.com/perfsym/perfsym/perfdata/tracepoint"
 )
 
@@ -76,8 +77,8 @@ func (p *Program) Err() error { return p.err }
 
 // Addresses appends the addresses whose names [Program.Append] will ask for.
 func (p *Program) Addresses(addrs []uint64, raw []byte) []uint64 {
-	p.env = env{raw: raw}
 	for _, arg := range p.named {
+		p.env = env{raw: raw}
 		addrs = append(addrs, arg(&p.env))
 	}
 	return addrs
@@ -87,7 +88,7 @@ func (p *Program) Addresses(addrs []uint64, raw []byte) []uint64 {
 // hold any bytes. If it cannot be evaluated, each field is given as name=value.
 func (p *Program) Append(b, raw []byte, names Namer) []byte {
 	start := len(b)
-	p.env = env{raw: raw, names: names, failed: p.err != nil}
+	p.env.raw, p.env.names, p.env.failed = raw, names, p.err != nil
 	for i := 0; i < len(p.pieces) && len(b)-start < maxText; i++ {
 		b = append(b, p.pieces[i].before...)
 		if verb := p.pieces[i].verb; verb != nil {
@@ -117,18 +118,15 @@ func (p *Program) appendFields(b, raw []byte) []byte {
 
 // A Cache compiles each format once. Its zero value is ready for use.
 type Cache struct {
-	programs map[*tracepoint.Format]*Program
+	programs ptrmap.Map[tracepoint.Format, *Program]
 }
 
 // Program returns the program of f.
 func (c *Cache) Program(f *tracepoint.Format) *Program {
-	p := c.programs[f]
-	if p == nil {
-		if c.programs == nil {
-			c.programs = make(map[*tracepoint.Format]*Program)
-		}
+	p, ok := c.programs.Get(f)
+	if !ok {
 		p = Compile(f)
-		c.programs[f] = p
+		c.programs.Put(f, p)
 	}
 	return p
 }

@@ -6,6 +6,8 @@ package ptrmap
 import (
 	"math/bits"
 	"unsafe"
+
+	"github.com/perfsym/perfsym/internal/grow"
 )
 
 // MaxLen is the most entries that a [Map] holds. A key keeps what it points to
@@ -51,7 +53,7 @@ func (m *Map[K, V]) Put(key *K, value V) {
 	}
 	if 2*m.len >= len(m.slots) {
 		old := m.slots
-		m.slots = make([]slot[K, V], max(2*len(old), 256))
+		m.slots = grow.Table[slot[K, V]](max(2*len(old), 256))
 		m.shift = uint8(64 - bits.TrailingZeros(uint(len(m.slots))))
 		for _, s := range old {
 			if s.key != nil {

@@ -46,7 +46,8 @@ func (c *counter) Read(b *batch.Batch, n int) error {
 			time.Sleep(patience)
 		}
 		c.given++
-		b.Add(batch.Row{Time: c.given, Period: uint64(b.Want)}, nil)
+		r := b.Add(nil)
+		r.Time, r.Period = c.given, uint64(b.Want)
 		if c.given%tableLen == 0 {
 			break
 		}

@@ -2,6 +2,7 @@ package callers
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/perfsym/perfsym/perfdata"
 )
@@ -37,7 +38,13 @@ func appendChain(chain []PC, s *perfdata.Sample) (_ []PC, whole bool) {
 	// return address. The first of all stands for the sampled address, but
 	// with a precise event it can be a little later, even in the kernel.
 	first, leafPending := true, true
-	for _, addr := range s.Callchain {
+	for rest := s.Callchain; len(rest) > 0; {
+		addr := rest[0]
+		if addr < perfdata.ContextMax && !first {
+			chain, rest = appendCallers(chain, rest, mode)
+			continue
+		}
+		rest = rest[1:]
 		if addr >= perfdata.ContextMax {
 			switch addr {
 			case perfdata.ContextKernel:
@@ -70,10 +77,21 @@ func appendChain(chain []PC, s *perfdata.Sample) (_ []PC, whole bool) {
 		case sampled == perfdata.ModeUser:
 			continue
 		}
-		chain = append(chain, PC{Addr: addr, Mode: mode, Caller: !first})
+		chain = append(chain, PC{Addr: addr, Mode: mode})
 		first, leafPending = false, false
 	}
 	return chain, true
+}
+
+// appendCallers appends the return addresses up to the next marker, and returns the rest.
+func appendCallers(chain []PC, addrs []uint64, mode perfdata.Mode) (_ []PC, rest []uint64) {
+	chain = slices.Grow(chain, len(addrs))
+	added := chain[len(chain):][:len(addrs)]
+	n := 0
+	for ; n < len(addrs) && addrs[n] < perfdata.ContextMax; n++ {
+		added[n] = PC{Addr: addrs[n], Mode: mode, Caller: true}
+	}
+	return chain[:len(chain)+n], addrs[n:]
 }
 
 // Sampled returns the address at which s was taken.

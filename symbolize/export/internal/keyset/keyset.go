@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/maphash"
+
+	"github.com/perfsym/perfsym/internal/grow"
 )
 
 const (
@@ -104,7 +106,7 @@ func (s *Set[V]) grow() {
 		s.seed = maphash.MakeSeed()
 		s.chunks = [][]byte{make([]byte, 0, firstChunk)}
 	}
-	s.slots = make([]slot, max(2*len(old), 64))
+	s.slots = grow.Table[slot](max(2*len(old), 64))
 	mask := uint32(len(s.slots) - 1)
 	for _, kept := range old {
 		if kept.number != 0 {

@@ -23,12 +23,12 @@ type tracer struct {
 }
 
 func (t *tracer) append(b []byte, p *printfmt.Program, rows *batch.Batch, row *batch.Row) []byte {
-	d := rows.Detail(row)
-	if len(d.Raw) == 0 {
+	raw, printed := rows.Fields(row)
+	if len(raw) == 0 {
 		return b
 	}
-	t.table, t.printed = &rows.Table, d.Printed
-	t.text = p.Append(t.text[:0], d.Raw, t.namer)
+	t.table, t.printed = &rows.Table, printed
+	t.text = p.Append(t.text[:0], raw, t.namer)
 	// Some formats end in a line break, and an empty line would end the sample.
 	return escape.AppendBytes(b, bytes.TrimSuffix(t.text, []byte("\n")))
 }

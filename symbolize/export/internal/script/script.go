@@ -80,6 +80,9 @@ func (s *writer) start(info *perfdata.Info) {
 	}
 }
 
+// fetchLen is for how many rows memory is fetched at once.
+const fetchLen = 64
+
 func (s *writer) use(rows *batch.Batch) error {
 	s.batches++
 	layouts := s.layouts.Events(rows)
@@ -88,7 +91,11 @@ func (s *writer) use(rows *batch.Batch) error {
 		if layouts[row.Event] == nil {
 			layouts[row.Event] = s.newLayout(rows.Events[row.Event])
 		}
-		if l := layouts[row.Event]; row.Side() {
+		l := layouts[row.Event]
+		if i%fetchLen == 0 && l.mayChain && l.chains {
+			l.style.frames.use(rows, s.batches).Fetch(rows, rows.Rows[i:min(i+fetchLen, len(rows.Rows))])
+		}
+		if row.Side() {
 			s.writeRecord(l, rows, row)
 		} else if l.fields != 0 {
 			s.writeSample(l, rows, row)

@@ -30,6 +30,9 @@ type Cache struct {
 	chunks  [maxChunks][]byte
 	filling uint8 // the index of a chunk
 	scratch []byte
+
+	ids     []batch.FrameID // for Fetch
+	touched byte            // keeps the compiler from dropping its loads
 }
 
 // A place is where a text lies in the chunks. It is zero if there is none.
@@ -48,6 +51,32 @@ func (c *Cache) Get(id batch.FrameID) []byte {
 		return c.chunks[p.chunk][p.start:][:p.size]
 	}
 	return c.add(id)
+}
+
+// Fetch brings into the processor's cache the texts of the first frames of some rows,
+// so that it waits for memory once and not for each. Frames nearer the root are in
+// most stacks, and so are there already. See BenchmarkFormats in package export.
+func (c *Cache) Fetch(b *batch.Batch, rows []batch.Row) {
+	const depth = 3
+	ids := c.ids[:0]
+	for i := range rows {
+		stack := b.Stack(&rows[i])
+		for _, id := range stack[:min(len(stack), depth)] {
+			ids = append(ids, id)
+		}
+	}
+	c.ids = ids
+	var sum byte
+	for _, id := range ids {
+		sum += c.places[id].chunk
+	}
+	for _, id := range ids {
+		if p := c.places[id]; p.size > 0 {
+			text := c.chunks[p.chunk][p.start:][:p.size]
+			sum += text[0] + text[len(text)/2] + text[len(text)-1]
+		}
+	}
+	c.touched = sum
 }
 
 // Write appends the text of each frame to out.

@@ -1,0 +1,74 @@
+package symbolize
+
+import (
+	"context"
+
+	"github.com/perfsym/perfsym/internal/batch"
+	"github.com/perfsym/perfsym/maps"
+	"github.com/perfsym/perfsym/perfdata"
+)
+
+// A place is a span of an address space, with what a lookup needs to know of it.
+type place struct {
+	maps.Span
+	mode   perfdata.Mode
+	native bool        // it is the kernel's, or it shows a file
+	m      batch.MapID // of the span's map
+
+	space   *maps.Space // of the process that asked
+	version uint64      // of places, when it was found
+}
+
+func (in *place) holds(mode perfdata.Mode, addr uint64) bool {
+	return addr-in.First <= in.Last-in.First && mode == in.mode
+}
+
+// places remembers where the latest addresses lay, since most samples fall into
+// a few maps; see BenchmarkRead.
+type places struct {
+	recent  [64]place
+	other   place // the latest that is not worth keeping
+	version uint64
+}
+
+// forget must be called when an address space may have changed, or the table.
+func (c *places) forget() { c.version++ }
+
+// place finds an address in the address space of the given mode. The result is
+// valid until the next call.
+func (t *frameTable) place(ctx context.Context, at moment, mode perfdata.Mode, addr uint64) *place {
+	c := &t.places
+	in := &c.recent[(addr>>22+uint64(at.Thread.PID))*golden>>58]
+	if in.version == c.version && in.space == at.Space && in.holds(mode, addr) {
+		return in
+	}
+	span := t.span(ctx, at, mode, addr)
+	// Among many JIT functions, each of these waits for memory; so they do it together.
+	var dso *maps.DSO
+	if span.Map != nil {
+		dso = span.Map.DSO
+	}
+	m := t.Map(span.Map)
+	native := mode != perfdata.ModeUser || dso != nil && isNative(dso)
+	if !native || at.Before != nil {
+		in = &c.other
+	}
+	in.Span, in.m, in.mode, in.native, in.space, in.version = span, m, mode, native, at.Space, c.version
+	return in
+}
+
+// span is like place, but gives only the span and remembers nothing.
+func (t *frameTable) span(ctx context.Context, at moment, mode perfdata.Mode, addr uint64) maps.Span {
+	switch mode {
+	case perfdata.ModeUser:
+		span := at.Space.Find(addr)
+		if span.Map == nil && at.Before != nil {
+			span = at.Before.Find(addr)
+			span.First, span.Last = addr, addr
+		}
+		return span
+	case perfdata.ModeKernel:
+		return t.native.kernel.Find(ctx, addr)
+	}
+	return maps.Span{First: addr, Last: addr}
+}
