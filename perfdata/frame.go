@@ -73,7 +73,8 @@ func (f *framer) next() ([]byte, error) {
 	for {
 		need, bad := f.index()
 		if bad != nil && f.judge != nil {
-			if bad = f.skip(bad); bad == nil {
+			bad = f.skip(bad)
+			if bad == nil {
 				continue
 			}
 		}
@@ -151,7 +152,8 @@ func (f *framer) index() (need int, err error) {
 			if n > maxPayload {
 				return 0, corruptf(f.offset(), "%v record has a payload of %d bytes; the limit is %d", typ, n, maxPayload)
 			}
-			if size += int(n); size > len(rec) {
+			size += int(n)
+			if size > len(rec) {
 				return size, nil
 			}
 		}
@@ -217,7 +219,8 @@ func (f *framer) fill(need int) {
 	for range 100 {
 		var n int
 		n, f.err = f.src.Read(f.b.buf[f.end:])
-		if f.end += n; n > 0 || f.err != nil {
+		f.end += n
+		if n > 0 || f.err != nil {
 			return
 		}
 	}

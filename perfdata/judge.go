@@ -99,12 +99,14 @@ func (j *judge) sampleSize(l *layout, rec []byte) int {
 	}
 	n := recordHeaderSize + 8*l.sampleWords
 	if t&SampleCallchain != 0 {
-		if n += 8; n <= len(rec) {
+		n += 8
+		if n <= len(rec) {
 			n += 8 * int(min(j.events.get64(rec[n-8:]), tooLong))
 		}
 	}
 	if t&SampleRaw != 0 {
-		if n += 4; n <= len(rec) {
+		n += 4
+		if n <= len(rec) {
 			n += int(min(j.events.get32(rec[n-4:]), tooLong))
 		}
 	}
@@ -164,9 +166,10 @@ func (j *judge) overruns(b []byte, size int) bool {
 	j.packed, j.afterPacked = j.packed || startsFrame(b[recordHeaderSize:size]), true
 	for at := 2 * recordHeaderSize; at < size+recordHeaderSize && at < len(b); at++ {
 		n := bytes.Index(b[at:min(len(b), size+recordHeaderSize+len(frameMagic)-1)], []byte(frameMagic))
-		if at += n; n < 0 {
+		if n < 0 {
 			break
 		}
+		at += n
 		if j.header(b[at-recordHeaderSize:]).typ == TypeCompressed {
 			return true
 		}

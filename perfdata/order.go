@@ -63,7 +63,8 @@ func (s *sorter) add(b *block, keys []key) int {
 	}
 	s.seq++
 	*r = run{time: keys[0].time, seq: s.seq, b: b, keys: keys[:n]}
-	if b.runs++; b.runs == 1 {
+	b.runs++
+	if b.runs == 1 {
 		b.refs++
 		s.held += b.footprint()
 	}
@@ -120,7 +121,8 @@ func (s *sorter) pop() (raw []byte, off int64) {
 // it returns the block for the caller to release.
 func (s *sorter) advance(h *runHeap) (done *block) {
 	r := (*h)[0]
-	if r.keys = r.keys[1:]; len(r.keys) > 0 {
+	r.keys = r.keys[1:]
+	if len(r.keys) > 0 {
 		r.time = r.keys[0].time
 		h.down(0)
 		return nil
@@ -131,7 +133,8 @@ func (s *sorter) advance(h *runHeap) (done *block) {
 		return done
 	}
 	s.held -= runCost
-	if r.b.runs--; r.b.runs == 0 {
+	r.b.runs--
+	if r.b.runs == 0 {
 		done = r.b
 		s.held -= done.footprint()
 	}

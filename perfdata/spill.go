@@ -68,7 +68,8 @@ func (s *sorter) makeRoom() {
 		_, _ = w.Write(prefix[:]) // errors stick until Flush
 		_, _ = w.Write(raw)
 		f.size += int64(spillPrefix + len(raw))
-		if b := s.advance(&memory); b != nil {
+		b := s.advance(&memory)
+		if b != nil {
 			b.release()
 		}
 	}
@@ -120,7 +121,8 @@ func (s *sorter) load(r *run) {
 			r.b.keys = append(r.b.keys, key{time, int64(off), uint32(c.pos - len(raw)), uint32(c.pos)})
 			r.off += int64(spillPrefix + len(raw))
 		}
-		if r.keys = r.b.keys; len(r.keys) == 0 {
+		r.keys = r.b.keys
+		if len(r.keys) == 0 {
 			r.b.release()
 		}
 	}
@@ -129,7 +131,8 @@ func (s *sorter) load(r *run) {
 }
 
 func (s *sorter) drop(f *spillFile) {
-	if f.runs--; f.runs == 0 {
+	f.runs--
+	if f.runs == 0 {
 		f.Close()
 		if f == s.spill.current {
 			s.spill.current = nil

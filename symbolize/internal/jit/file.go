@@ -69,8 +69,10 @@ func (f *file) search(pid int, ext string) error {
 		// The process may see other files than we do. The inode shows that
 		// the PID has not been reused.
 		name := procRoot(pid) + f.recorded
-		if fi, err := fs.Stat(t.Root, rootfs.Name(name)); err == nil && rootfs.Inode(fi) == f.inode && f.try(t.Root, name, false) == nil {
-			return nil
+		if fi, err := fs.Stat(t.Root, rootfs.Name(name)); err == nil && rootfs.Inode(fi) == f.inode {
+			if err := f.try(t.Root, name, false); err == nil {
+				return nil
+			}
 		}
 	}
 	return f.try(t.Root, f.recorded+ext, ext != "")
@@ -89,7 +91,8 @@ func (f *file) try(root fs.FS, name string, copied bool) error {
 	}
 	f.root, f.name, f.stamp, f.pos, f.seen = root, name, rootfs.QuickStamp(fi), 0, digest{}
 	f.copied = copied || t.Here == nil || !t.Here(rootfs.Name(name))
-	if f.finding = f.judgeStamp(); f.finding.Verdict == evidence.Refuted {
+	f.finding = f.judgeStamp()
+	if f.finding.Verdict == evidence.Refuted {
 		return errRefuted
 	}
 	return t.files.open(f)

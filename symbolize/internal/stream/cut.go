@@ -76,7 +76,8 @@ func (c *Cutter) Open() {
 // Next implements [Source].
 func (c *Cutter) Next() (rec perfdata.Record, err error) {
 	for {
-		if rec, c.held = c.held, nil; rec == nil {
+		rec, c.held = c.held, nil
+		if rec == nil {
 			rec, err = c.src.Next()
 		}
 		if err != nil {
