@@ -3,7 +3,6 @@ package symbolize
 import (
 	"context"
 	"debug/elf"
-	"path"
 	"strings"
 
 	"github.com/perfsym/perfsym/internal/batch"
@@ -82,7 +81,7 @@ func (n native) returnSite(ctx context.Context, pid int, addr uint64, span maps.
 	}
 	s.before = n.name(ctx, pid, addr-thumb-1, span)
 	// A runtime's generated code pushes return addresses of its own.
-	if s.file != nil && !strings.HasPrefix(path.Base(span.Map.DSO.Path), "jitted") {
+	if s.file != nil && !replay.IsInjected(span.Map.DSO.Path) {
 		s.call = unwind.CallBefore(s.file.File, s.vaddr)
 	}
 	if sym := s.before.Symbol; s.call != unwind.IsCall && addr <= span.Last && (sym == nil || s.before.Offset+1 == sym.Size) {

@@ -19,7 +19,7 @@ type native struct {
 
 func isNative(dso *maps.DSO) bool { return dso.Kind != maps.Anon && dso.Kind != maps.JIT }
 
-func inProcess(dso *maps.DSO) bool { return dso.Kind == maps.File || dso.Kind == maps.VDSO }
+func inProcess(dso *maps.DSO) bool { return locate.InProcess(dso.Kind) }
 
 // name names an address in a span of the process pid, or of the kernel.
 func (n native) name(ctx context.Context, pid int, addr uint64, span maps.Span) store.Name {

@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"path"
 	"slices"
 
 	"github.com/perfsym/perfsym/internal/batch"
@@ -17,8 +16,7 @@ type Code struct {
 func (c *Code) empty() bool { return len(c.Files)+len(c.Symbols) == 0 }
 
 func (c *Code) wants(f batch.Frame) bool {
-	file := frames.File(&f)
-	return (len(c.Files) == 0 || slices.Contains(c.Files, file) || slices.Contains(c.Files, path.Base(file))) &&
+	return c.Files.AllowsFile(frames.File(&f)) &&
 		(len(c.Symbols) == 0 || slices.Contains(c.Symbols, frames.Name(&f)) || slices.Contains(c.Symbols, frames.Label(&f)))
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"slices"
 	"strings"
 )
@@ -65,6 +66,11 @@ func (n *Names) Set(text string) error {
 		*n = append(*n, lines...)
 	}
 	return nil
+}
+
+// AllowsFile reports whether n is empty, or has the path of a file or its last element.
+func (n *Names) AllowsFile(file string) bool {
+	return len(*n) == 0 || slices.Contains(*n, file) || slices.Contains(*n, path.Base(file))
 }
 
 // String returns the names with commas between them.

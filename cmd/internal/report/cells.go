@@ -142,7 +142,7 @@ func (c *cells) split(t *batch.Table, f *batch.Frame) *code {
 		// An address tells nothing about another build.
 		f.Start, file = 0, lastingName(f, file)
 	}
-	wanted := len(c.Files) == 0 || slices.Contains(c.Files, file) || slices.Contains(c.Files, path.Base(file))
+	wanted := c.Files.AllowsFile(file)
 	add := func(fn function, mangled string, at objfile.Line) *part {
 		if c.walksStacks() {
 			fn.focus = fn.name == c.focus() || mangled != "" && mangled == c.focus()

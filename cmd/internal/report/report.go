@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/perfsym/perfsym/cmd/internal/console"
+	"github.com/perfsym/perfsym/cmd/internal/filter"
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/escape"
 	"github.com/perfsym/perfsym/internal/events"
@@ -27,7 +28,7 @@ type Options struct {
 	NoInline   bool // give inlined calls no rows
 	// Files and Symbols, unless they are empty, limit the rows to the code
 	// that they name. Shares are still of all samples.
-	Files, Symbols []string
+	Files, Symbols filter.Names
 
 	// At most one of these may be set. Branches ranks the branches that were
 	// taken. Callers and Callees name a function, and give the tree of what

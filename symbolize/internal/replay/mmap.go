@@ -35,12 +35,12 @@ func (s *State) mmap(rec *perfdata.Mmap) {
 	switch {
 	case m.DSO.Kind != maps.File:
 		m.Offset = 0
-	case s.Identify != nil && !isInjected(rec.Path) && !jit.IsMarker(rec.Path):
+	case s.Identify != nil && !IsInjected(rec.Path) && !jit.IsMarker(rec.Path):
 		s.Identify(&m, rec)
 	}
 	m.DSO = s.dsos.intern(*m.DSO)
 	t := s.Task(rec.PID, rec.TID)
-	if isInjected(rec.Path) {
+	if IsInjected(rec.Path) {
 		t.Space.Overlay(s.maps.intern(m))
 		return
 	}
@@ -52,9 +52,9 @@ func (s *State) mmap(rec *perfdata.Mmap) {
 	t.Space.Mmap(s.maps.intern(m))
 }
 
-// isInjected reports whether a file is JIT code that an injector wrote. Like
+// IsInjected reports whether a file is JIT code that an injector wrote. Like
 // other JIT code, it must outlive a new map of the memory below it.
-func isInjected(name string) bool {
+func IsInjected(name string) bool {
 	return strings.HasSuffix(name, ".so") && strings.HasPrefix(path.Base(name), "jitted")
 }
 
