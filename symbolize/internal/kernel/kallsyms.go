@@ -112,7 +112,7 @@ func (k *Kernel) try(ctx context.Context, p locate.Kallsyms) *Symbols {
 			k.files.Warn(miss.WarnDamage, locate.KernelName, errors.New(syms.miss.Text))
 		}
 		return syms
-	case p.Running && !p.Vouched && !id.Matches(running.KernelID()) && (!text.StartsAt(table) || !text.EndsAt(table, 0)):
+	case p.Running && !p.Vouched && !id.Matches(running.KernelID()) && !k.fits(table):
 		return new(Symbols)
 	}
 	warn := k.files.Warn

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/perfsym/perfsym/symbolize/internal/evidence"
+	"github.com/perfsym/perfsym/symbolize/internal/kallsyms"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
 
@@ -39,31 +40,41 @@ func (k *Kernel) textEnd() uint64 {
 }
 
 // judgeSize tells by its size whether a source without a build ID, whose addresses
-// are moved by slide, is of the recorded kernel. perf ends the kernel's map at
-// _etext or, since version 6.7, at _edata.
+// are moved by slide, is of the recorded kernel.
 func (k *Kernel) judgeSize(source string, find lookup, slide uint64) evidence.Finding {
 	text, end := &k.files.Facts.Kernel, k.textEnd()
 	etext, hasText := find("_etext")
-	edata, hasData := find("_edata")
+	_, hasData := find("_edata")
 	switch {
-	case hasText && etext+slide == end, hasData && edata+slide == end:
+	case text.EndsAt(find, slide):
 		return evidence.Prove("its kernel has the recorded size")
 	case !hasText || text.Map == nil || text.RefAddr == 0 || text.Map.Size > maxKernel:
 		return evidence.Doubt("the size of its kernel cannot be compared with the recorded one", "")
 	}
 	fact := fmt.Sprintf("the kernel of %s has another size than the recorded one: its code would end at %#x, and the recorded map ends at %#x", source, etext+slide, end)
 	const advice = "give the file of the recorded kernel"
-	// An old perf ends the map at the first module. And a list of functions alone
-	// cannot show that it ends with the data, which take from 1 MiB to a few times
-	// the size of the code.
+	// A list of functions alone cannot show that the map ends with the data, which
+	// take from 1 MiB to a few times the size of the code.
 	const minData = 1 << 20
 	data, code := end-etext-slide, etext+slide-text.Map.Start
-	atModule := (end+1)%pageSize <= 1 && !releaseAtLeast(k.files.Facts.Info().Version, 5, 4)
-	if atModule || !hasData && data >= minData && data/4 <= code {
+	if k.mayEndAtModule() || !hasData && data >= minData && data/4 <= code {
 		return evidence.Doubt(fact, "the kernel's names are probably wrong, so "+advice)
 	}
 	// Another recorder may end the map elsewhere, so the user has the last word.
 	return k.files.Facts.Times.RefuteByStamp(miss.NoKernel, fact, advice)
+}
+
+// fits reports whether a kallsyms has the recorded kernel's address and, if the
+// recording shows it, its size.
+func (k *Kernel) fits(table *kallsyms.Table) bool {
+	text := &k.files.Facts.Kernel
+	return text.StartsAt(table) && (text.EndsAt(table.Addr, 0) || k.mayEndAtModule() || text.Map.Size > maxKernel)
+}
+
+// mayEndAtModule reports whether the kernel's map may end at the first module, as an
+// old perf had it: on a page boundary, or one byte short of it.
+func (k *Kernel) mayEndAtModule() bool {
+	return (k.textEnd()+1)%pageSize <= 1 && !releaseAtLeast(k.files.Facts.Info().Version, 5, 4)
 }
 
 // maxKernel is above the size of any kernel. A larger map is meant to cover all.

@@ -123,19 +123,11 @@ func (k *KernelText) StartsAt(table *kallsyms.Table) bool {
 	return ok && addr == k.RefAddr
 }
 
-// EndsAt reports whether the kernel's map ends where perf would end it by a
-// kallsyms, whose addresses are moved by slide. Versions before 4.17 ended it at
-// the first module, on a page boundary or one byte short of it.
-func (k *KernelText) EndsAt(table *kallsyms.Table, slide uint64) bool {
-	const pageSize, maxKernel = 1 << 12, 1 << 28
-	return k.endsAtSymbol(table, slide) || (k.Map.Start+k.Map.Size+1)%pageSize <= 1 || k.Map.Size > maxKernel
-}
-
-// endsAtSymbol reports whether the kernel's map ends at _etext or, as since
-// perf 6.7, at _edata.
-func (k *KernelText) endsAtSymbol(table *kallsyms.Table, slide uint64) bool {
+// EndsAt reports whether the kernel's map ends where perf ends it: at _etext or,
+// since version 6.7, at _edata. The addresses that find gives are moved by slide.
+func (k *KernelText) EndsAt(find func(name string) (uint64, bool), slide uint64) bool {
 	for _, name := range [...]string{"_etext", "_edata"} {
-		if addr, ok := table.Addr(name); ok && addr+slide == k.Map.Start+k.Map.Size {
+		if addr, ok := find(name); ok && k.Map != nil && addr+slide == k.Map.Start+k.Map.Size {
 			return true
 		}
 	}

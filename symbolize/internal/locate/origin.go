@@ -130,7 +130,7 @@ func (d *disk) spansRunningKernel(ctx context.Context) bool {
 	text := &d.facts.Kernel
 	if text.RefAddr != 0 && d.compared != text.Map {
 		table, err := d.here.Table(ctx)
-		d.compared, d.spans = text.Map, err == nil && text.StartsAt(table) && text.endsAtSymbol(table, 0)
+		d.compared, d.spans = text.Map, err == nil && text.StartsAt(table) && text.EndsAt(table.Addr, 0)
 	}
 	return text.RefAddr != 0 && d.spans
 }
