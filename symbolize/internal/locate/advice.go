@@ -130,11 +130,20 @@ const dpkgLists = "var/lib/dpkg/info"
 // There are thousands of others, too many to sort for a piece of advice.
 func debugLists(root rootfs.Dir) []string {
 	lists := []string{}
-	name, _ := root.Path(dpkgLists)
-	if dir, err := os.Open(name); err == nil {
-		defer dir.Close()
-		all, _ := dir.Readdirnames(0)
-		lists = append(lists, slices.DeleteFunc(all, func(s string) bool { return !strings.HasSuffix(s, ".list") || !strings.Contains(s, "-dbg") })...)
+	name, err := root.Path(dpkgLists)
+	if err != nil {
+		return lists
+	}
+	dir, err := os.Open(name + "/") // the slash admits only a folder; a FIFO would block
+	if err != nil {
+		return lists
+	}
+	defer dir.Close()
+	all, _ := dir.Readdirnames(0)
+	for _, s := range all {
+		if strings.HasSuffix(s, ".list") && strings.Contains(s, "-dbg") {
+			lists = append(lists, s)
+		}
 	}
 	slices.Sort(lists)
 	return lists
