@@ -15,6 +15,7 @@ import (
 
 	"github.com/perfsym/perfsym/cmd/internal/job"
 	"github.com/perfsym/perfsym/cmd/internal/web"
+	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/export"
 )
@@ -60,19 +61,23 @@ that works offline. Several recordings are merged.`,
 		reading, done := j.Await(cmd.Context(), *base...)
 		defer done()
 		inputs := j.Inputs
+		var baseEvents []*perfdata.Event
 		var baseErr error
 		if len(*base) > 0 {
 			j.Inputs = *base
-			o.Base, baseErr = readProfile(reading, j, options)
+			o.Base, baseEvents, baseErr = readProfile(reading, j, options)
 			if o.Base == nil {
 				return baseErr
 			}
 			j.Inputs = inputs
 		}
-		p, err := readProfile(reading, j, options)
+		p, events, err := readProfile(reading, j, options)
 		err = errors.Join(baseErr, err)
 		if p == nil {
 			return err
+		}
+		if o.Base != nil {
+			web.MatchEvents(o.Base, baseEvents, events)
 		}
 		if l == nil {
 			write := func(w io.Writer) error { return web.WriteHTML(w, p, a.console, o) }
@@ -86,14 +91,15 @@ that works offline. Several recordings are merged.`,
 	return cmd
 }
 
-// readProfile runs j. If only some of its inputs fail, it returns both a profile
-// and an error.
-func readProfile(ctx context.Context, j *job.Job, o *export.PprofOptions) (p *profile.Profile, err error) {
+// readProfile runs j, and returns its profile and its events. If only some of its
+// inputs fail, it returns these and an error.
+func readProfile(ctx context.Context, j *job.Job, o *export.PprofOptions) (p *profile.Profile, events []*perfdata.Event, err error) {
 	err = j.Run(ctx, func(src symbolize.Source) (err error) {
 		p, err = export.Pprof(src, o)
+		events = src.Info().Events
 		return err
 	})
-	return p, err
+	return p, events, err
 }
 
 // untilInterrupted returns ctx, or if an interrupt has already ended it and with

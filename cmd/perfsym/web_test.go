@@ -254,3 +254,19 @@ func TestWebRefusesABaseOfAnotherEvent(t *testing.T) {
 		t.Errorf("got %+v", o)
 	}
 }
+
+func TestWebTakesABaseOfTheSameEventByAnotherName(t *testing.T) {
+	recording := func(event string, samples int) string {
+		info := fixture.Info(true)
+		info.Events[0].Name = event
+		var recs []perfdata.Record
+		for i := range samples {
+			recs = append(recs, fixture.Sample(uint64(5+i), 10, 0x1004))
+		}
+		return tempFile(t, "perf.data", fixture.Recording(t, info, recs...))
+	}
+	_, got := flameStacks(t, startWeb(t, "--base", recording("cpu-clock:ppp", 1), recording("cpu-clock", 3))+"/flamegraph")
+	if diff := cmp.Diff(map[string]int{"[unknown]": 2000}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
