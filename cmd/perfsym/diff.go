@@ -20,7 +20,7 @@ sampling noise explains. The default is perf.data.old and perf.data.`,
 		Example: `  perfsym diff before.data after.data
   perfsym diff --absolute --children --comm server before.data after.data`,
 	}
-	var o report.Options
+	o := report.Options{Warn: a.warn}
 	tableFlags(cmd, &o, "symbol")
 	children := cmd.Flags().Bool("children", false, "compare totals, which include what a function called, and not self shares")
 	absolute := cmd.Flags().Bool("absolute", false, "rank by the change in weight, such as seconds, and not in share")

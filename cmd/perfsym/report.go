@@ -27,7 +27,7 @@ merged.`,
   perfsym report --callers malloc
   perfsym report --off-cpu --sort thread,wait`,
 	}
-	var o report.Options
+	o := report.Options{Warn: a.warn}
 	f := cmd.Flags()
 	tableFlags(cmd, &o, "symbol,file")
 	f.BoolVar(&o.NoChildren, "no-children", false, "show self shares alone, and order by them")

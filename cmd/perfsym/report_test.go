@@ -51,3 +51,23 @@ func TestDiffOfEqualRecordingsIsNoise(t *testing.T) {
 		t.Errorf("status %d:\n%s%s", o.status, o.stdout, o.stderr)
 	}
 }
+
+func TestChoiceOfNoRowIsPointedOut(t *testing.T) {
+	in := fixture.Program(t)
+	other := tempFile(t, "other.data", fixture.Recording(t, fixture.Info(true), fixture.Sample(2, 7, 0x9000)))
+	for _, test := range []struct {
+		args []string
+		want string // empty for no warning
+	}{
+		{[]string{"report", "-S", "le", in}, "no row matches --symbols le"},
+		{[]string{"report", "-S", "lex", "--dsos", "libz.so", in}, "no row matches --dsos libz.so and --symbols lex"},
+		{[]string{"report", "-S", "le,lex", in}, ""},
+		{[]string{"diff", "-S", "le", in, other}, "no row matches --symbols le"},
+		{[]string{"diff", "-S", "lex", in, other}, ""},
+	} {
+		got := succeed(t, test.args...).stderr
+		if !strings.Contains(got, test.want) || test.want == "" && strings.Contains(got, "no row") {
+			t.Errorf("%v: want the warning %q, got:\n%s", test.args, test.want, got)
+		}
+	}
+}

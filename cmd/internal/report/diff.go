@@ -82,6 +82,7 @@ func WriteDiff(w io.Writer, before, after *Counts, absolute bool) error {
 		return fmt.Errorf("no event has samples in both recordings: the first has %s, and the second %s",
 			cmp.Or(strings.Join(names[0], ", "), "none"), cmp.Or(strings.Join(names[1], ", "), "none"))
 	}
+	after.checkChoice(slices.Concat(before.tables, after.tables))
 	out := bufio.NewWriter(w)
 	for i, pair := range pairs {
 		if i > 0 && !after.JSON {

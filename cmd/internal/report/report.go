@@ -44,6 +44,7 @@ type Options struct {
 	Limit  float64
 	JSON   bool           // write an object on a line for each row
 	Screen console.Screen // to fit the table to
+	Warn   func(error)    // if not nil, is told when Files and Symbols leave no row
 
 	acrossRuns bool // leave out of the cells what differs from run to run
 }
@@ -146,7 +147,7 @@ func (c *counter) check(info *perfdata.Info) error {
 		}
 	}
 	switch {
-	case c.Branches && !slices.ContainsFunc(c.tables, func(t *table) bool { return len(t.rows) > 0 }):
+	case c.Branches && !slices.ContainsFunc(c.tables, func(t *table) bool { return t.branches > 0 }):
 		return errors.New("no sample has branch records; record with -b")
 	case c.focus() != "" && !slices.ContainsFunc(c.tables, func(t *table) bool { return t.tree.weight.samples > 0 }):
 		text := fmt.Sprintf("no sample has the function %q in its stack", c.focus())
@@ -158,12 +159,28 @@ func (c *counter) check(info *perfdata.Info) error {
 	return nil
 }
 
+// checkChoice warns if there are tables, and Files and Symbols have left them no row.
+func (o *Options) checkChoice(tables []*table) {
+	var flags []string
+	if len(o.Files) > 0 {
+		flags = append(flags, "--dsos "+o.Files.String())
+	}
+	if len(o.Symbols) > 0 {
+		flags = append(flags, "--symbols "+o.Symbols.String())
+	}
+	hasRows := func(t *table) bool { return len(t.rows) > 0 }
+	if o.Warn != nil && len(flags) > 0 && len(tables) > 0 && !slices.ContainsFunc(tables, hasRows) {
+		o.Warn(fmt.Errorf("no row matches %s; give whole names, as the full table shows them", strings.Join(flags, " and ")))
+	}
+}
+
 // Write reads src and writes a table or a tree for each event that has samples.
 func Write(w io.Writer, src symbolize.Source, o Options) error {
 	c, err := Count(src, o)
 	if err != nil {
 		return err
 	}
+	c.checkChoice(c.tables)
 	out := bufio.NewWriter(w)
 	for i, t := range c.tables {
 		if i > 0 && !c.JSON {
