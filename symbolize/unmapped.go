@@ -17,10 +17,13 @@ type mapEvidence struct {
 
 	// Inside exec, a thread's user address is still that of the old program,
 	// whose maps are gone. That ends soon after the vDSO is mapped.
-	execPID    int   // of the latest exec, until then
-	beforeExec int64 // unmapped addresses that had been sampled by that exec
-	inExec     int64 // those that were sampled inside any
+	execPID    int      // of the latest exec, until then
+	beforeExec unmapped // as of that exec
+	inExec     unmapped // inside any
 }
+
+// unmapped counts the frames that no map held: sampled addresses, and callers.
+type unmapped struct{ ran, callers int64 }
 
 // miscTimeout is PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT.
 const miscTimeout = 1 << 12
@@ -29,11 +32,14 @@ func (e *mapEvidence) note(rec perfdata.Record, g *gaps) {
 	switch rec := rec.(type) {
 	case *perfdata.Comm:
 		if rec.Exec {
-			e.execPID, e.beforeExec = rec.PID, g.ranUnmapped()
+			e.execPID, e.beforeExec = rec.PID, g.unmapped()
 		}
 	case *perfdata.Mmap:
 		if e.execPID != 0 && rec.PID == e.execPID && rec.Path == "[vdso]" {
-			e.execPID, e.inExec = 0, e.inExec+g.ranUnmapped()-e.beforeExec
+			now := g.unmapped()
+			e.inExec.ran += now.ran - e.beforeExec.ran
+			e.inExec.callers += now.callers - e.beforeExec.callers
+			e.execPID = 0
 		}
 		e.timedOut = e.timedOut || rec.Misc&miscTimeout != 0
 		// The recorder makes up the maps that it finds, and gives them no time.
@@ -44,12 +50,15 @@ func (e *mapEvidence) note(rec perfdata.Record, g *gaps) {
 	}
 }
 
-// ranUnmapped counts the sampled addresses so far that no map held.
-func (g *gaps) ranUnmapped() int64 {
-	if i, ok := g.index[gapKey{reason: miss.Unmapped, ran: true}]; ok {
-		return g.list[i].Frames
+// unmapped returns the counts so far.
+func (g *gaps) unmapped() unmapped {
+	count := func(ran bool) int64 {
+		if i, ok := g.index[gapKey{reason: miss.Unmapped, ran: ran}]; ok {
+			return g.list[i].Frames
+		}
+		return 0
 	}
-	return 0
+	return unmapped{count(true), count(false)}
 }
 
 // usualDepth is how many callers a lost map can be expected to cost for each
@@ -68,9 +77,9 @@ func (p *pipeline) explainedGaps() []Gap {
 	ran := &list[i]
 	ran.Advice = p.unmappedAdvice()
 	if j, ok := g.index[gapKey{reason: miss.Unmapped}]; ok {
-		callers := &list[j]
-		if callers.Frames > usualDepth*ran.Frames {
-			ran.Advice = fmt.Sprintf("for %d callers, %s. For %d others, %s", callers.Frames, callers.Advice, ran.Frames, ran.Advice)
+		callers, inExec := &list[j], p.mapping.inExec
+		if stray := callers.Frames - inExec.callers; stray > usualDepth*(ran.Frames-inExec.ran) {
+			ran.Advice = fmt.Sprintf("for %d callers, %s. For %d others, %s", stray, callers.Advice, ran.Frames+inExec.callers, ran.Advice)
 		}
 		ran.Frames, callers.Frames = ran.Frames+callers.Frames, 0
 	}
@@ -87,7 +96,7 @@ func (p *pipeline) unmappedAdvice() string {
 		}
 	}
 	asksForMaps := func(e *perfdata.Event) bool { return e.Attr.Flags&(perfdata.AttrMmap|perfdata.AttrMmap2) != 0 }
-	add(2*p.mapping.inExec > p.table.gaps.ranUnmapped(), "the thread was inside exec, where the old program's maps are gone")
+	add(2*p.mapping.inExec.ran > p.table.gaps.unmapped().ran, "the thread was inside exec, where the old program's maps are gone")
 	add(p.mapping.timedOut, "perf cut the map list of a process short; record with a larger --proc-map-timeout")
 	add(p.Lost() > 0, "the kernel lost records, which may have held the map; record with a larger ring (-m)")
 	add(p.data.Stats().Skipped > 0, "damaged records were skipped, which may have held the map")
