@@ -143,6 +143,12 @@ func TestBranches(t *testing.T) {
  75.00%         3        33.33%     3.0  f            g\x1b
  25.00%         1         0.00%     1.0  g\x1b        f
 `, got.String())
+
+	var warning error
+	o := report.Options{Branches: true, Symbols: []string{"none"}, Warn: func(err error) { warning = err }}
+	if err := report.Write(&got, &samples.List{Samples: []symbolize.Sample{s}}, o); err != nil || warning == nil {
+		t.Errorf("a choice of no branch gives the error %v and the warning %v; want only a warning", err, warning)
+	}
 }
 
 func TestDiffTellsChangeFromNoise(t *testing.T) {
