@@ -314,7 +314,7 @@ func TestLineTableGoesToItsOwnFunction(t *testing.T) {
 func TestBrokenLineTableKeepsFunction(t *testing.T) {
 	files := dumpFile(t, fx.Lines(arena, "f.js", 0, 8), fx.Load(2*ms, arena, 16, "f"))
 	files[dumpPath][40+24] = 200 // the count of rows
-	scene{files: files, records: jitRun(hit(3*ms, arena)), want: []string{"f"}, warnings: []string{"offset 0x28"}}.check(t)
+	scene{files: files, records: jitRun(hit(3*ms, arena)), want: []string{"f"}, warnings: []string{"the line table at offset 0x28 is broken"}}.check(t)
 }
 
 func TestCallersAreNamedByTheCall(t *testing.T) {

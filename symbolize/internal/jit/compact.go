@@ -16,7 +16,7 @@ func (d *dump) compact(time uint64) {
 	past := len(d.entries) - len(d.pending)
 	enough := max(minCompacted, 2*d.kept)
 	if !d.reusesAddresses() {
-		enough *= 4
+		enough *= 4 // little would be dropped
 	}
 	if d.owner.tracker.KeepAll || past < enough {
 		return

@@ -216,7 +216,9 @@ func (d *dump) finish() {
 		t.Warn(miss.WarnDamage, d.dso.Path, problem)
 	case d.scan.odd != nil:
 		t.Warn(miss.WarnJIT, d.dso.Path, d.scan.odd)
-	case d.scan.broken > 0:
+	case d.scan.broken == 1:
+		t.Warn(miss.WarnJIT, d.dso.Path, fmt.Errorf("the line table at offset %#x is broken; its function keeps its name, but has no lines", d.scan.firstBroken))
+	case d.scan.broken > 1:
 		t.Warn(miss.WarnJIT, d.dso.Path, fmt.Errorf("%d line tables are broken, the first at offset %#x; their functions keep their names, but have no lines", d.scan.broken, d.scan.firstBroken))
 	}
 }

@@ -83,7 +83,7 @@ func (c *choice) add(e *entry) {
 		c.mixed = c.mixed || e.name != c.entry.name
 		c.moved = c.moved || e.addr != c.entry.addr || e.size != c.entry.size || e.index != c.entry.index
 	}
-	if c.entry == nil || e.time < c.entry.time {
+	if c.entry == nil || c.entry.follows(e) {
 		c.entry = e
 	}
 }

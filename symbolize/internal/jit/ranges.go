@@ -12,7 +12,7 @@ import (
 // once it is asked often.
 type rangeIndex struct {
 	order []int32 // entries by address, size and time
-	same  []int32 // for each, how many from there on have its range, name and PID
+	same  []int32 // for each, how many from there on have its range, name and PID, with no other name between
 	// runs are the stretches of order with one address and size. They form a
 	// balanced tree: the root of a slice is its middle.
 	runs []run
@@ -52,7 +52,8 @@ func (h history) lastBefore(n int, cutoff uint64, visible func(*entry) bool) *en
 	return nil
 }
 
-// holding yields the entries that hold addr, range by range.
+// holding yields the entries that hold addr, range by range. Their order changes when
+// the index is built, and until then a range may come in several parts.
 func (x *rangeIndex) holding(entries []entry, addr uint64) iter.Seq[history] {
 	// New entries are searched one by one, until that has cost about as much as
 	// building the index again.
@@ -124,7 +125,7 @@ func (x *rangeIndex) build(entries []entry) {
 		x.same[r.end-1] = 1
 		for n := r.end - 2; n >= r.start; n-- {
 			x.same[n] = 1
-			if a, b := &entries[x.order[n]], &entries[x.order[n+1]]; a.name == b.name && a.pid == b.pid {
+			if a, b := &entries[x.order[n]], &entries[x.order[n+1]]; a.name == b.name && a.pid == b.pid && !b.afterOther {
 				x.same[n] += x.same[n+1]
 			}
 		}

@@ -212,3 +212,13 @@ func TestLinesAreTheSameKeptOrReadAgain(t *testing.T) {
 		}
 	}
 }
+
+// The first questions are answered without the index of ranges, and the later ones with it.
+func TestAnswerDoesNotChangeWhenAskedOften(t *testing.T) {
+	p := start(t, jit.Config{}, false, "", fx.Load(1, anon+8, 16, "f"), fx.Load(1, anon, 32, "f"))
+	for i := range 100 {
+		if fn, why := p.resolve(anon+12, 5, 0); fn == nil || fn.Addr != anon+8 {
+			t.Fatalf("answer %d is %+v, %v; want the function that was loaded first", i, fn, why)
+		}
+	}
+}
