@@ -136,7 +136,7 @@ func (c *cursor) words(n uint64, buf *[]uint64) []uint64 {
 	return dst
 }
 
-// borrow is like words, but gives the bytes themselves if they will do.
+// borrow is like words, but copies nothing if the bytes are aligned and in the host's order.
 func (c *cursor) borrow(n int, buf *[]uint64) []uint64 {
 	p := unsafe.Pointer(unsafe.SliceData(c.b[c.pos:]))
 	if c.order != hostOrder || uintptr(p)%8 != 0 || n == 0 || 8*n > c.left() {

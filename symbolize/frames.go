@@ -71,6 +71,7 @@ func (t *frameTable) lookup(ctx context.Context, s *stack, at moment, chain []ca
 				v = t.nativeFrame(ctx, at, p, in.Span, callers.NoWitness)
 			}
 		}
+		// A frame without a name is final if no JIT function can give it one.
 		final := sure && v&unnamed != 0 && (p.Mode != perfdata.ModeUser || !at.JIT.MayFillIn(at.time))
 		if !sure || v&unnamed != 0 && !final {
 			v = t.userFrame(ctx, at, p, in.Span, i == len(chain)-1)

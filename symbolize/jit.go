@@ -105,8 +105,8 @@ const minRetired = 1 << 11
 func (t *frameTable) shed(code *jit.Tracker) {
 	if code.Retired >= max(minRetired, len(t.gapOf)/2) {
 		t.Builder = nil
-		if 4*len(t.gapOf) < len(t.index.others.all) { // they are from a busier time
-			t.index, t.gapOf = frameIndex{}, nil
+		if 4*len(t.gapOf) < max(len(t.index.callers.all), len(t.index.others.all)) { // they are from a busier time
+			t.index, t.gapOf, t.traits = frameIndex{}, nil, nil
 		}
 	}
 	if t.Builder == nil || t.Full() {

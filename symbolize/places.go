@@ -31,7 +31,8 @@ type places struct {
 	version uint64
 }
 
-// forget must be called when an address space may have changed, or the table.
+// forget must be called when an address space may have changed, and for a new
+// table, whose maps have other indexes.
 func (c *places) forget() { c.version++ }
 
 // place finds an address in the address space of the given mode. The result is
@@ -43,7 +44,8 @@ func (t *frameTable) place(ctx context.Context, at moment, mode perfdata.Mode, a
 		return in
 	}
 	span := t.span(ctx, at, mode, addr)
-	// Among many JIT functions, each of these waits for memory; so they do it together.
+	// The DSO is read before the map's index is sought, so that the two wait for
+	// memory together. Among many JIT functions, neither is in the processor's cache.
 	var dso *maps.DSO
 	if span.Map != nil {
 		dso = span.Map.DSO
@@ -51,7 +53,7 @@ func (t *frameTable) place(ctx context.Context, at moment, mode perfdata.Mode, a
 	m := t.Map(span.Map)
 	native := mode != perfdata.ModeUser || dso != nil && isNative(dso)
 	if !native || at.Before != nil {
-		in = &c.other
+		in = &c.other // JIT functions are too many, and an exec ends without a record
 	}
 	in.Span, in.m, in.mode, in.native, in.space, in.version = span, m, mode, native, at.Space, c.version
 	return in

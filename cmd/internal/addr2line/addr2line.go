@@ -61,12 +61,14 @@ func Run(ctx context.Context, w io.Writer, stdin io.Reader, addrs []string, o Op
 	}
 
 	// While more queries are at hand, the answers to the last are written on another core.
+	// The channel gets the result of each write, and the next one waits for it.
 	in, written := bufio.NewReaderSize(stdin, 1<<20), make(chan error, 1)
 	written <- nil
 	for {
 		batch, readErr := readBatch(in, p.parse)
 		frames, err := resolve(ctx, s, o.Exe, l.place(batch))
-		if err := cmp.Or(<-written, err); err != nil {
+		err = cmp.Or(<-written, err)
+		if err != nil {
 			return err
 		}
 		if readErr == nil && hasLine(in) {
