@@ -2,8 +2,12 @@ package main
 
 import (
 	"fmt"
-	"path/filepath"
+	"os"
 	"strings"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/perfsym/perfsym/internal/atomicfile"
 )
 
 // guideProfile is the profile with which go build optimizes the command.
@@ -22,13 +26,32 @@ func (b *bench) writeGuide() error {
 			fmt.Fprintf(&work, "cd '%s'; perfsym %s%s >/dev/null 2>&1; ", dir, r.title, r.ours)
 		}
 	}
-	out, err := filepath.Abs(guideProfile)
+	const script = `perfsym record -N -e cpu-clock:u -F 1000 -g -o guide.data -- sh -ec "$1"; perfsym pprof --pgo -i guide.data -o -`
+	cmd := b.command(b.dir, "sh", "-ec", script, "sh", work.String())
+	cmd.Stderr = os.Stderr
+	data, err := cmd.Output()
+	if err != nil {
+		return fmt.Errorf("recording for %s: %w", guideProfile, err)
+	}
+	p, err := profile.ParseData(data)
 	if err != nil {
 		return err
 	}
-	const script = `perfsym record -N -e cpu-clock:u -F 1000 -g -o guide.data -- sh -ec "$1"; perfsym pprof --pgo -i guide.data -o "$2"`
-	if text, err := b.command(b.dir, "sh", "-ec", script, "sh", work.String(), out).CombinedOutput(); err != nil {
-		return fmt.Errorf("making %s: %w\n%s", guideProfile, err, text)
+	return atomicfile.Write(guideProfile, 0o666, func(f *os.File) error { return onlyCalls(p).Write(f) })
+}
+
+// onlyCalls keeps what the compiler reads, which is the innermost call of each
+// sample. The rest tells of the machine.
+func onlyCalls(p *profile.Profile) *profile.Profile {
+	p.Comments, p.Mapping, p.TimeNanos = nil, nil, 0
+	for _, s := range p.Sample {
+		s.Location, s.Label, s.NumLabel, s.NumUnit = s.Location[:min(len(s.Location), 2)], nil, nil, nil
 	}
-	return nil
+	for _, l := range p.Location {
+		l.Mapping, l.Address = nil, 0
+	}
+	for _, f := range p.Function {
+		f.Filename = ""
+	}
+	return p.Compact()
 }
