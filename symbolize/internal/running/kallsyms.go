@@ -93,7 +93,7 @@ func readKallsyms() (*kallsyms.Table, error) {
 	var printing sync.WaitGroup
 	defer printing.Wait()
 	defer r.Close()
-	const chunk = 64 << 10
+	const chunk = 256 << 10
 	printing.Go(func() {
 		buffered := bufio.NewWriterSize(w, chunk)
 		_, err := io.Copy(buffered, struct{ io.Reader }{f}) // its WriteTo would bypass the buffer
