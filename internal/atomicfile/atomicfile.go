@@ -24,6 +24,27 @@ func Write(name string, perm fs.FileMode, fill func(*os.File) error) error {
 	if f := openUnnamed(name, perm); f != nil {
 		return writeUnnamed(f, name, fill)
 	}
+	return writeNamed(name, perm, fill)
+}
+
+// Create is like [Write], but replaces nothing. If name is taken, the error matches
+// [fs.ErrExist], and fill may have been called.
+func Create(name string, perm fs.FileMode, fill func(*os.File) error) error {
+	if f := openUnnamed(name, perm); f != nil {
+		defer f.Close()
+		if err := fill(f); err != nil {
+			return err
+		}
+		return link(f, name)
+	}
+	if _, err := os.Lstat(name); err == nil {
+		return &fs.PathError{Op: "create", Path: name, Err: fs.ErrExist}
+	}
+	return writeNamed(name, perm, fill)
+}
+
+// writeNamed is Write for a system on which each file needs a name.
+func writeNamed(name string, perm fs.FileMode, fill func(*os.File) error) error {
 	return replace(name, func(tmp string) error {
 		f, err := os.OpenFile(tmp, os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
 		if err != nil {

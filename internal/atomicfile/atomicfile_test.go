@@ -36,6 +36,21 @@ func TestWrite(t *testing.T) {
 	}
 }
 
+func TestCreateReplacesNothing(t *testing.T) {
+	dir := t.TempDir()
+	name := filepath.Join(dir, "out")
+	for text, want := range []error{nil, os.ErrExist} {
+		err := Create(name, 0o666, func(f *os.File) error {
+			_, err := f.Write([]byte{byte(text)})
+			return err
+		})
+		got, _ := os.ReadFile(name)
+		if entries, _ := os.ReadDir(dir); !errors.Is(err, want) || string(got) != "\x00" || len(entries) != 1 {
+			t.Errorf("Create = %v, and leaves %q among %v; want %v and the first contents alone", err, got, entries, want)
+		}
+	}
+}
+
 func TestOnlyOutputFollowsLinks(t *testing.T) {
 	dir := t.TempDir()
 	target, link := filepath.Join(dir, "target"), filepath.Join(dir, "link")

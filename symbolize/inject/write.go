@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"runtime"
 	"slices"
@@ -55,30 +57,27 @@ func writeFiles(ctx context.Context, files []*file) error {
 
 // write writes f. An earlier output may map the file that has its name, so that
 // is never replaced: unless it is the same, f gets a digest in its name.
-func (f *file) write(contents *elfgen.File) (err error) {
-	var digest []byte
+func (f *file) write(contents *elfgen.File) error {
+	fill := func(w io.Writer) (err error) {
+		f.layout, err = elfgen.Write(w, contents)
+		return err
+	}
 	for {
-		old, statErr := os.Lstat(f.local)
-		if statErr != nil {
-			break
+		err := atomicfile.Create(f.local, 0o666, func(w *os.File) error { return fill(w) })
+		if !errors.Is(err, fs.ErrExist) {
+			return err
 		}
-		if digest == nil {
-			h := sha256.New()
-			if f.layout, err = elfgen.Write(h, contents); err != nil {
-				return err
-			}
-			digest = h.Sum(nil)
+		h := sha256.New()
+		if err := fill(h); err != nil {
+			return err
 		}
-		if old.Mode().IsRegular() && bytes.Equal(digest, digestOf(f.local)) {
+		digest := h.Sum(nil)
+		if old, err := os.Lstat(f.local); err == nil && old.Mode().IsRegular() && bytes.Equal(digest, digestOf(f.local)) {
 			return nil
 		}
 		suffix := fmt.Sprintf("-%x.so", digest[:6])
 		f.local, f.recorded = strings.TrimSuffix(f.local, ".so")+suffix, strings.TrimSuffix(f.recorded, ".so")+suffix
 	}
-	return atomicfile.Write(f.local, 0o666, func(w *os.File) (err error) {
-		f.layout, err = elfgen.Write(w, contents)
-		return err
-	})
 }
 
 // digestOf returns the SHA-256 of a file, or nil if it cannot be read.
