@@ -13,6 +13,7 @@ import (
 	"github.com/perfsym/perfsym/symbolize/internal/replay"
 	"github.com/perfsym/perfsym/symbolize/internal/store"
 	"github.com/perfsym/perfsym/symbolize/internal/unwind"
+	"github.com/perfsym/perfsym/symbolize/objfile"
 )
 
 // A call chain is a walk of frame pointers, which takes any word that it meets for
@@ -62,10 +63,20 @@ func isPadding(name string) bool {
 // madeUp reports whether s, which has the given name, is a place that is returned
 // to without a call.
 func (t *frameTable) madeUp(ctx context.Context, s *returnSite, name store.Name) bool {
-	if name.Symbol != nil && callers.IsTrampoline(name.Symbol.Mangled) {
+	if name.Symbol != nil && t.isTrampoline(name.Symbol) {
 		return true
 	}
 	return s.file != nil && t.native.files.WithDebug(ctx, s.file) != nil && t.finder.MadeUp(s.file.File, s.vaddr)
+}
+
+// isTrampoline is [callers.IsTrampoline], asked once for each symbol.
+func (t *frameTable) isTrampoline(sym *objfile.Symbol) bool {
+	is, ok := t.trampolines.Get(sym)
+	if !ok {
+		is = callers.IsTrampoline(sym.Mangled)
+		t.trampolines.Put(sym, is)
+	}
+	return is
 }
 
 // returnSite examines a return address of the process pid or of the kernel.
@@ -101,13 +112,20 @@ func (n native) returnSite(ctx context.Context, pid int, addr uint64, span maps.
 	return s
 }
 
-// witnessed returns the frame of a doubted entry p, in the light of its callee.
-func (t *frameTable) witnessed(ctx context.Context, at moment, p callers.PC, span maps.Span, callee batch.FrameID) frameValue {
-	var name string
-	if sym := t.Table().Frame(callee).Symbol; sym != nil {
-		name = sym.Mangled
+// witnessed returns the frame of an entry p, whose frame v is doubted, in the light of
+// its callee.
+func (t *frameTable) witnessed(ctx context.Context, at moment, p callers.PC, span maps.Span, v frameValue, callee batch.FrameID) frameValue {
+	var w callers.Witness
+	switch id := t.Table().Symbol(callee); {
+	case p.Unwound:
+		w = callers.Known
+	case id != 0:
+		w = t.traits[id].witness
 	}
-	return t.nativeFrame(ctx, at, p, span, callers.WitnessOf(p, name))
+	if w == callers.NoWitness {
+		return v
+	}
+	return t.nativeFrame(ctx, at, p, span, w)
 }
 
 // Link implements [callers.Code].

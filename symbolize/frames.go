@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/perfsym/perfsym/internal/batch"
+	"github.com/perfsym/perfsym/internal/ptrmap"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/callers"
@@ -25,12 +26,13 @@ type frameTable struct {
 	*batch.Builder
 	places places
 	index  frameIndex
-	traits []frameValue // by symbol: the flags of its frames, or 0 if it is new
-	gapOf  []int32      // by frame: the index of its gap, if it has no name
+	traits []traits // by symbol
+	gapOf  []int32  // by frame: the index of its gap, if it has no name
 	gaps   gaps
 	pair   stack // for SameFunc
 
-	advice jitAdvice
+	trampolines ptrmap.Map[objfile.Symbol, bool]
+	advice      jitAdvice
 }
 
 // A moment is a thread at one time, which decides what its addresses mean.
@@ -50,6 +52,7 @@ func (t *frameTable) renew() {
 	if t.Builder == nil || t.Full() {
 		t.Builder, t.gapOf, t.traits = batch.NewBuilder(), t.gapOf[:0], t.traits[:0]
 		t.places.forget()
+		t.trampolines.Clear()
 		t.index.reset()
 	}
 }
@@ -77,7 +80,7 @@ func (t *frameTable) lookup(ctx context.Context, s *stack, at moment, chain []ca
 			v = t.userFrame(ctx, at, p, in.Span, i == len(chain)-1)
 		}
 		if v&doubted != 0 && i > 0 {
-			v = t.witnessed(ctx, at, p, in.Span, frames[i-1])
+			v = t.witnessed(ctx, at, p, in.Span, v, frames[i-1])
 		}
 		frames[i] = v.id()
 		if v&unnamed != 0 {
@@ -149,7 +152,9 @@ func (t *frameTable) add(key frameKey, p callers.PC, m *maps.Map, name store.Nam
 	v := frameValue(id)
 	var gap int32
 	if name.Symbol != nil {
-		v |= t.traitsOf(t.Table().Symbol(id), name.Symbol) & interrupts
+		if t.traitsOf(t.Table().Symbol(id), name.Symbol).interrupts {
+			v |= interrupts
+		}
 	} else {
 		v, gap = v|unnamed, t.gaps.number(m, name.Miss, p.Caller)
 		if name.Reason == miss.NotCaller && isNative(m.DSO) {
@@ -161,18 +166,19 @@ func (t *frameTable) add(key frameKey, p callers.PC, m *maps.Map, name store.Nam
 	return v
 }
 
-// traitsOf returns the entry of t.traits for a symbol. Its name is read only once,
-// since that is seldom in the processor's cache.
-func (t *frameTable) traitsOf(id batch.SymbolID, sym *objfile.Symbol) frameValue {
-	const seen frameValue = 1
+// traits are what the name of a function says about the frames beside its own.
+type traits struct {
+	known, interrupts bool
+	witness           callers.Witness // for its caller
+}
+
+// traitsOf returns the traits of a symbol, and reads its name only the first time.
+func (t *frameTable) traitsOf(id batch.SymbolID, sym *objfile.Symbol) traits {
 	for int(id) >= len(t.traits) {
-		t.traits = append(t.traits, 0)
+		t.traits = append(t.traits, traits{})
 	}
-	if t.traits[id] == 0 {
-		t.traits[id] = seen
-		if callers.Interrupts(sym.Name) {
-			t.traits[id] |= interrupts
-		}
+	if !t.traits[id].known {
+		t.traits[id] = traits{true, callers.Interrupts(sym.Name), callers.WitnessOf(sym.Mangled)}
 		t.advice.see(sym.Name)
 	}
 	return t.traits[id]

@@ -3,8 +3,10 @@ package main
 import (
 	"bufio"
 	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"math/rand/v2"
 	"os"
@@ -170,12 +172,13 @@ func repeat(input string, rounds bool, o *perfdata.WriterOptions) func(*bench, s
 
 // A scene builds a recording of programs that run the text of a real binary.
 type scene struct {
-	emit   func(perfdata.Record)
-	name   string // of the recording
-	binary string
-	text   *elf.Prog
-	rng    *rand.Rand
-	time   uint64
+	emit    func(perfdata.Record)
+	name    string // of the recording
+	binary  string
+	text    *elf.Prog
+	returns []uint64 // offsets in text that follow a call
+	rng     *rand.Rand
+	time    uint64
 }
 
 func constructed(fill func(s *scene, times int) error) func(*bench, string, int) error {
@@ -193,6 +196,17 @@ func constructed(fill func(s *scene, times int) error) func(*bench, string, int)
 		for _, p := range f.Progs {
 			if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 {
 				s.text = p
+			}
+		}
+		code, err := io.ReadAll(s.text.Open())
+		if err != nil {
+			return err
+		}
+		const call, callSize = 0xe8, 5
+		for end := callSize; end <= len(code); end++ {
+			target := end + int(int32(binary.LittleEndian.Uint32(code[end-4:])))
+			if code[end-callSize] == call && 0 <= target && target < len(code) {
+				s.returns = append(s.returns, uint64(end))
 			}
 		}
 		info := fx.Info(true)
@@ -220,9 +234,9 @@ func (s *scene) mmap(pid int, base uint64) {
 
 // sample returns a sample with one of 64 stacks in the text at base.
 func (s *scene) sample(time uint64, pid int, base uint64) *perfdata.Sample {
-	step := s.text.Filesz / 80
-	ip := base + step*(1+s.rng.Uint64N(64))
-	return fx.Sample(time, pid, ip, ip+step, ip+2*step, ip+3*step, base+70*step, base+75*step)
+	at := func(n int) uint64 { return base + s.returns[n*len(s.returns)/80] }
+	n := 1 + s.rng.IntN(64)
+	return fx.Sample(time, pid, at(n), at(n+1), at(n+2), at(n+3), at(70), at(75))
 }
 
 const textBase = 0x5500_0000_0000

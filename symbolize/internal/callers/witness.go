@@ -19,11 +19,11 @@ const (
 	NoReturn          // its callee never returns, so the call may end a function
 )
 
-// WitnessOf returns what speaks for p, whose callee has the given linkage name.
-func WitnessOf(p PC, callee string) Witness {
+// WitnessOf returns what speaks for an entry whose callee has the given linkage name.
+func WitnessOf(callee string) Witness {
 	callee, _, _ = strings.Cut(callee, "@")
 	switch {
-	case p.Unwound, strings.HasPrefix(callee, "runtime.asyncPreempt"): // the walk may skip its first frame
+	case strings.HasPrefix(callee, "runtime.asyncPreempt"): // the walk may skip its first frame
 		return Known
 	case strings.HasPrefix(callee, "__x86_indirect_"), strings.HasPrefix(callee, "__llvm_retpoline_"),
 		strings.HasSuffix(callee, "_return_thunk"), strings.HasSuffix(callee, "_safe_ret"):
@@ -80,11 +80,28 @@ func Interrupts(name string) bool {
 // MadeUp reports whether the unwind table or the code of a file shows that a return
 // address may follow no call.
 func (f *Finder) MadeUp(file *object.File, vaddr uint64) bool {
+	if is, ok := f.tables.madeUp[site{file, vaddr}]; ok {
+		return is
+	}
 	arch := unwind.AMD64
 	if file.Machine() == elf.EM_AARCH64 {
 		arch = unwind.ARM64
 	}
 	f.trimTables()
 	t := f.tables.of(arch, file)
-	return t != nil && t.MadeUp(arch, vaddr)
+	is := t != nil && t.MadeUp(arch, vaddr)
+	if f.tables.madeUp == nil || len(f.tables.madeUp) == maxSites {
+		f.tables.madeUp = make(map[site]bool)
+	}
+	f.tables.madeUp[site{file, vaddr}] = is
+	return is
 }
+
+// A site is a place in a file. Each process that maps the file elsewhere asks about it anew.
+type site struct {
+	file  *object.File
+	vaddr uint64
+}
+
+// maxSites bounds tables.madeUp, which starts afresh when it is full.
+const maxSites = 1 << 12
