@@ -61,9 +61,7 @@ func (c *Cache) Fetch(b *batch.Batch, rows []batch.Row) {
 	ids := c.ids[:0]
 	for i := range rows {
 		stack := b.Stack(&rows[i])
-		for _, id := range stack[:min(len(stack), depth)] {
-			ids = append(ids, id)
-		}
+		ids = append(ids, stack[:min(len(stack), depth)]...)
 	}
 	c.ids = ids
 	var sum byte
