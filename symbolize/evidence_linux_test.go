@@ -120,7 +120,7 @@ func TestProgramChangedWhilePerfRecorded(t *testing.T) {
 			"rebuilt":     "./app; rm app; cp other app",
 			"upgraded":    "./app; cp -p other new; mv new app",
 			"moved over":  "./app; mv other app",
-			"overwritten": "./app; sleep 1; cp other app",
+			"overwritten": "./app; sleep 0.3; cp other app",
 			"container":   "mkdir host image; mv app image; mv other host/app; unshare -rm sh -c 'mount --bind image host && exec host/app'",
 		} {
 			t.Run(fmt.Sprint(what, ", cache ", cache), func(t *testing.T) {

@@ -38,6 +38,9 @@ type Window struct {
 // Before reports whether w is surely over by a time of a file.
 func (w Window) Before(stamp time.Time) bool { return !w.Latest.IsZero() && stamp.After(w.Latest) }
 
+// seemsBefore reports whether this boot's clock puts the event before a time of a file.
+func (w Window) seemsBefore(stamp time.Time) bool { return !w.likely.IsZero() && stamp.After(w.likely) }
+
 // After reports whether w surely begins later than a time of a file.
 func (w Window) After(stamp time.Time) bool {
 	// A file's time is that of the last timer tick, and some file systems
@@ -64,7 +67,8 @@ func (r *Recording) Wall(t uint64) Window {
 // perf record -z or -o -, it is worth a second reading to learn that time.
 func (r *Recording) WallAgainst(t uint64, stamp time.Time) Window {
 	w := r.Wall(t)
-	if !r.Undecided(w, stamp) || r.Scan == nil || r.IsStream() || r.LastSample() != 0 || r.Info().Clock.Wall != 0 {
+	open := r.Undecided(w, stamp) || w.seemsBefore(stamp) && !w.Before(stamp)
+	if !open || r.Scan == nil || r.IsStream() || r.LastSample() != 0 || r.Info().Clock.Wall != 0 {
 		return w
 	}
 	// A damaged time could put the event before the recording began.
@@ -82,11 +86,13 @@ func (r *Recording) LastSample() uint64 {
 	return records.LastSample(r.Info())
 }
 
+func (r *Recording) firstSample() uint64 { return cmp.Or(r.Info().FirstSample, r.Begun) }
+
 // wall is Wall for a recording whose last sample, if known, has the time last.
 func (r *Recording) wall(t, last uint64) Window {
 	info := r.Info()
 	if t == 0 {
-		if first := cmp.Or(info.FirstSample, r.Begun); first != 0 {
+		if first := r.firstSample(); first != 0 {
 			return Window{Latest: r.wall(first, last).Latest}
 		}
 		return r.Written()
@@ -111,7 +117,7 @@ func (r *Recording) wall(t, last uint64) Window {
 		w.Latest = boot.Latest
 	}
 	w.likely = boot.likely
-	if r.wasWrittenDuring(boot) {
+	if r.wasWrittenDuring(boot, last) {
 		w.Earliest = boot.Earliest
 	}
 	return w
@@ -158,10 +164,21 @@ const clockMonotonicRaw = 4
 
 // wasWrittenDuring reports whether the recording's file or stream was being
 // written in w. That shows w to be of the right boot, with no suspend since.
-func (r *Recording) wasWrittenDuring(w Window) bool {
+func (r *Recording) wasWrittenDuring(w Window, last uint64) bool {
 	if r.File.Modified.IsZero() {
 		const buffered = 10 * time.Second
 		return !r.Opened.IsZero() && !w.Before(r.Opened.Add(-buffered))
 	}
-	return !r.File.Born.IsZero() && !w.Before(r.File.Born) && !w.After(r.File.Modified)
+	return !r.File.Born.IsZero() && !r.isCopy(last) && !w.Before(r.File.Born) && !w.After(r.File.Modified)
+}
+
+// isCopy reports whether the file was written in less time than its samples
+// took, up to the one at last. Unlike this boot's clock, whose margin grows with
+// the uptime, that tells even a prompt copy from the original.
+func (r *Recording) isCopy(last uint64) bool {
+	var span time.Duration
+	if first := r.firstSample(); first != 0 && first < last {
+		span = time.Duration(last - first)
+	}
+	return r.File.Modified.Sub(r.File.Born) <= span-drift(span)
 }

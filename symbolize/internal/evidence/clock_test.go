@@ -69,6 +69,29 @@ func TestWallByThisBoot(t *testing.T) {
 	checkWindow(t, wall(Recording{Opened: truth}), truth, false, false)
 }
 
+func TestPromptCopyIsNoOriginal(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux records")
+	}
+	const span = 20 * time.Millisecond
+	now, _ := readClock(clockMonotonicRaw)
+	first, last := uint64(now), uint64(now+span)
+	for _, listed := range []uint64{last, 0} {
+		info := &perfdata.Info{Hostname: running.Hostname(), Release: running.Release(), Events: []*perfdata.Event{{}}, LastSample: listed}
+		r := &Recording{Info: func() *perfdata.Info { return info }, Begun: first, Scan: func() uint64 { return last }}
+		// All of this lies within the margin of perf's own clock.
+		mapped := r.Wall(first).likely
+		overwritten, born := mapped.Add(2*span), mapped.Add(4*span)
+		for life, isCopy := range map[time.Duration]bool{-span: true, 0: true, span / 2: true, 2 * span: false} {
+			r.File = rootfs.Stamp{Born: born, Modified: born.Add(life)}
+			// What was written before an original was begun was written before its maps.
+			if w := r.WallAgainst(first, overwritten); (r.Undecided(w, overwritten) || w.Before(overwritten)) != isCopy {
+				t.Errorf("a file that was written in %v, with %d as its last time, is taken for a copy: %v", life, listed, !isCopy)
+			}
+		}
+	}
+}
+
 func TestWriteBeforeAPipeWasOpened(t *testing.T) {
 	mapped := time.Unix(1.7e9, 1)
 	w := Window{mapped.Add(-3 * time.Second), mapped.Add(2 * time.Second), mapped}

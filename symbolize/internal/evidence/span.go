@@ -54,15 +54,14 @@ func (r *Recording) Undecided(w Window, stamp time.Time) bool {
 	if r == nil {
 		return false
 	}
-	seemsLater := !w.likely.IsZero() && stamp.After(w.likely)
 	switch {
 	case w.Before(stamp) || w.After(stamp):
 		return false
 	case w.Earliest.IsZero():
-		return seemsLater
+		return w.seemsBefore(stamp)
 	case r.IsStream():
 		// It may have been recorded a moment before it was opened.
-		return seemsLater || stamp.After(r.Opened)
+		return w.seemsBefore(stamp) || stamp.After(r.Opened)
 	}
 	return stamp.After(r.File.Born)
 }
@@ -74,5 +73,5 @@ func (r *Recording) InThisBoot(t uint64) bool {
 		return false
 	}
 	w, ok := r.inThisBoot(t)
-	return ok && r.wasWrittenDuring(w)
+	return ok && r.wasWrittenDuring(w, r.LastSample())
 }
