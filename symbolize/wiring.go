@@ -41,8 +41,8 @@ func (p *pipeline) init(ctx context.Context, in *recording.Input, data *perfdata
 		return origin.Kinship(ctx).Files && (jitFiles == nil || !jitFiles.supplied(name))
 	}
 	if in.Rereadable() {
-		stages.Reopen, times.Scan = in.Records, replay.Scan(ctx, in.Records)
-		code.Survey = replay.Survey(func() (*perfdata.Reader, error) { return in.Records(nil) })
+		again := replay.Reopener(in.Records)
+		stages.Reopen, times.Scan, code.Survey = again, again.Scan(ctx), again.Survey(ctx)
 	}
 	p.table.renew()
 	records.SetPreview(data, p.table.index.expect)

@@ -40,7 +40,7 @@ type Config struct {
 	// CLOCK_MONOTONIC, as those of jitdumps are.
 	Monotonic func() bool
 	// Survey, if set, reads ahead through the whole recording. It is called
-	// at most once, and may return nil.
+	// at most once.
 	Survey func() *Survey
 	// Warn is told of trouble with a file: WarnDamage if part of it cannot be
 	// read, WarnJIT if names are missing or rest on a guess. It may be told

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"iter"
 	"sync"
 
 	"github.com/perfsym/perfsym/internal/records"
@@ -10,20 +11,30 @@ import (
 	"github.com/perfsym/perfsym/symbolize/internal/jit"
 )
 
-// Survey returns a function for [jit.Config.Survey] that reads the recording
-// which open gives.
-func Survey(open func() (*perfdata.Reader, error)) func() *jit.Survey {
-	return func() *jit.Survey {
-		r, err := open()
+// A Reopener opens a recording once more, to learn what lies ahead in it.
+type Reopener func(*perfdata.Options) (*perfdata.Reader, error)
+
+// all yields the records that can be read. The main reading reports any error.
+func (open Reopener) all(ctx context.Context, o *perfdata.Options) iter.Seq[perfdata.Record] {
+	return func(yield func(perfdata.Record) bool) {
+		r, err := open(o)
 		if err != nil {
-			return nil
+			return
 		}
 		defer r.Close()
-		s := new(jit.Survey)
 		for rec, err := range r.All() {
-			if err != nil {
-				break // the main reading reports it
+			if err != nil || ctx.Err() != nil || !yield(rec) {
+				return
 			}
+		}
+	}
+}
+
+// Survey returns a function for [jit.Config.Survey].
+func (open Reopener) Survey(ctx context.Context) func() *jit.Survey {
+	return func() *jit.Survey {
+		s := new(jit.Survey)
+		for rec := range open.all(ctx, nil) {
 			switch rec := rec.(type) {
 			case *perfdata.Mmap:
 				if Kind(rec) == maps.Anon {
@@ -37,19 +48,10 @@ func Survey(open func() (*perfdata.Reader, error)) func() *jit.Survey {
 	}
 }
 
-// Scan returns a function for the field Scan of an evidence.Recording that reads the recording
-// which open gives, once.
-func Scan(ctx context.Context, open func(*perfdata.Options) (*perfdata.Reader, error)) func() uint64 {
+// Scan returns a function for the field Scan of an evidence.Recording. It reads once.
+func (open Reopener) Scan(ctx context.Context) func() uint64 {
 	return sync.OnceValue(func() (last uint64) {
-		r, err := open(&perfdata.Options{FileOrder: true})
-		if err != nil {
-			return 0
-		}
-		defer r.Close()
-		for rec, err := range r.All() {
-			if err != nil || ctx.Err() != nil {
-				break // the main reading reports it, and an earlier sample gives a bound too
-			}
+		for rec := range open.all(ctx, &perfdata.Options{FileOrder: true}) {
 			if s, ok := rec.(*perfdata.Sample); ok && s.Time < records.MaxTime {
 				last = max(last, s.Time)
 			}
