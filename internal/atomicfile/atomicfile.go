@@ -22,7 +22,12 @@ import (
 // directory there is an error.
 func Write(name string, perm fs.FileMode, fill func(*os.File) error) error {
 	if f := openUnnamed(name, perm); f != nil {
-		return writeUnnamed(f, name, fill)
+		return writeUnnamed(f, fill, func() error {
+			if err := link(f, name); !errors.Is(err, fs.ErrExist) {
+				return err
+			}
+			return replace(name, func(tmp string) error { return link(f, tmp) })
+		})
 	}
 	return writeNamed(name, perm, fill)
 }
@@ -31,11 +36,7 @@ func Write(name string, perm fs.FileMode, fill func(*os.File) error) error {
 // [fs.ErrExist], and fill may have been called.
 func Create(name string, perm fs.FileMode, fill func(*os.File) error) error {
 	if f := openUnnamed(name, perm); f != nil {
-		defer f.Close()
-		if err := fill(f); err != nil {
-			return err
-		}
-		return link(f, name)
+		return writeUnnamed(f, fill, func() error { return link(f, name) })
 	}
 	if _, err := os.Lstat(name); err == nil {
 		return &fs.PathError{Op: "create", Path: name, Err: fs.ErrExist}
@@ -54,18 +55,15 @@ func writeNamed(name string, perm fs.FileMode, fill func(*os.File) error) error 
 	})
 }
 
-// writeUnnamed fills f, which has no name yet, and gives it one. That changes
+// writeUnnamed fills f, which has no name yet, and has name give it one. That changes
 // the directory once and not three times, and leaves nothing behind even if the
 // program is killed.
-func writeUnnamed(f *os.File, name string, fill func(*os.File) error) error {
+func writeUnnamed(f *os.File, fill func(*os.File) error, name func() error) error {
 	defer f.Close()
 	if err := fill(f); err != nil {
 		return err
 	}
-	if err := link(f, name); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return replace(name, func(tmp string) error { return link(f, tmp) })
+	return name()
 }
 
 // replace has create make a file under a temporary name, and renames it to name.

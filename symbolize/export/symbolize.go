@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/perfsym/perfsym/internal/frames"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/symbolize/internal/jit"
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
 )
@@ -65,9 +65,6 @@ func hasName(l *profile.Location) bool {
 	})
 }
 
-// jitFile matches the path of a jitdump or a perf map.
-var jitFile = regexp.MustCompile(`(^|/)(jit-.*\.dump|perf-\d+\.map)$`)
-
 // mapOf returns the map that a recording would have for m.
 func mapOf(m *profile.Mapping) *maps.Map {
 	id, err := buildid.Parse(m.BuildID)
@@ -87,7 +84,7 @@ func mapOf(m *profile.Mapping) *maps.Map {
 		}
 	case m.Start >= 1<<63 && m.File != "[vsyscall]" && locate.IsModule(m.File):
 		out.DSO.Kind, out.Offset = maps.Module, 0
-	case jitFile.MatchString(m.File):
+	case jit.IsMarker(m.File) || jit.IsMap(m.File):
 		out.DSO.Kind = maps.JIT
 	case m.Start == 0 && m.Limit == math.MaxUint64:
 		out.Size = 0 // a stand-in, which does not say what its addresses count from

@@ -168,8 +168,8 @@ func (t *Tracker) listMaps() []string {
 	list := func(root fs.FS, dir string) {
 		entries, _ := fs.ReadDir(root, dir)
 		for _, e := range entries {
-			if name := mapName(namedPID(e.Name())); path.Base(name) == e.Name() {
-				names = append(names, name)
+			if IsMap(e.Name()) {
+				names = append(names, mapName(namedPID(e.Name())))
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"path"
 	"strings"
 
 	"github.com/perfsym/perfsym/internal/interval"
@@ -52,6 +53,9 @@ func (p *Process) newPerfMap(name string) *perfMap {
 }
 
 func mapName(pid int) string { return fmt.Sprintf("/tmp/perf-%d.map", pid) }
+
+// IsMap reports whether a file is named like a perf map.
+func IsMap(name string) bool { return path.Base(name) == path.Base(mapName(namedPID(name))) }
 
 func (p *Process) ownMap() *perfMap {
 	if p.perfMap == nil {
