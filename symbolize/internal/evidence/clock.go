@@ -32,24 +32,34 @@ type Recording struct {
 type Window struct {
 	Earliest, Latest time.Time
 
-	likely time.Time // by this boot's clock, which may not be the recording's
+	// rounding is by how much Latest may be too early, for it rests on a rounded time.
+	rounding time.Duration
+	// soonest is Earliest by this boot's clock, which may not be the recording's.
+	soonest time.Time
+	// likely is the time by that clock, or else by the birth of the recording's file.
+	likely time.Time
 }
 
 // Before reports whether w is surely over by a time of a file.
-func (w Window) Before(stamp time.Time) bool { return !w.Latest.IsZero() && stamp.After(w.Latest) }
+func (w Window) Before(stamp time.Time) bool {
+	return !w.Latest.IsZero() && stamp.After(w.Latest.Add(w.rounding))
+}
 
-// seemsBefore reports whether this boot's clock puts the event before a time of a file.
+// seemsBefore reports whether the event is likely to precede a time of a file.
 func (w Window) seemsBefore(stamp time.Time) bool { return !w.likely.IsZero() && stamp.After(w.likely) }
 
 // After reports whether w surely begins later than a time of a file.
 func (w Window) After(stamp time.Time) bool {
-	// A file's time is that of the last timer tick, and some file systems
-	// round it down to two seconds.
-	lag := 20 * time.Millisecond
-	if stamp.Nanosecond() == 0 {
-		lag = 2 * time.Second
+	return !stamp.IsZero() && stamp.Add(2*tick+rounding(stamp)).Before(w.Earliest)
+}
+
+// rounding returns by how much a time of a file may have been rounded down: tar
+// keeps only seconds, and zip and some file systems only even ones.
+func rounding(stamp time.Time) time.Duration {
+	if stamp.IsZero() || stamp.Nanosecond() != 0 {
+		return 0
 	}
-	return !stamp.IsZero() && stamp.Add(lag).Before(w.Earliest)
+	return 2 * time.Second
 }
 
 // Wall returns when the recording's clock showed t. Records that perf made up
@@ -88,12 +98,21 @@ func (r *Recording) LastSample() uint64 {
 
 func (r *Recording) firstSample() uint64 { return cmp.Or(r.Info().FirstSample, r.Begun) }
 
+// sinceFirst returns how long after the first sample t is known to be.
+func (r *Recording) sinceFirst(t uint64) time.Duration {
+	if first := r.firstSample(); first != 0 && first < t {
+		return time.Duration(t - first)
+	}
+	return 0
+}
+
 // wall is Wall for a recording whose last sample, if known, has the time last.
 func (r *Recording) wall(t, last uint64) Window {
 	info := r.Info()
 	if t == 0 {
 		if first := r.firstSample(); first != 0 {
-			return Window{Latest: r.wall(first, last).Latest}
+			w := r.wall(first, last)
+			return Window{Latest: w.Latest, rounding: w.rounding}
 		}
 		return r.Written()
 	}
@@ -102,21 +121,26 @@ func (r *Recording) wall(t, last uint64) Window {
 		return around(time.Unix(0, int64(c.Wall)).Add(since), time.Millisecond+drift(since))
 	}
 	// Even a copy was written after the last sample.
-	w := Window{Latest: r.File.Modified}
+	w := r.Written()
 	if !w.Latest.IsZero() && t < last {
 		rest := time.Duration(last - t)
 		w.Latest = w.Latest.Add(tick + drift(rest) - rest)
 	}
 	boot, ok := r.inThisBoot(t)
-	if !ok || !w.Latest.IsZero() && boot.Earliest.After(w.Latest) {
+	if !ok || w.Before(boot.Earliest) {
+		// The machine has slept or rebooted since. An original was begun before
+		// its first sample, and a copy after all of them.
+		if !r.File.Born.IsZero() {
+			w.likely = r.File.Born.Add(r.sinceFirst(t))
+		}
 		return w
 	}
 	// An event of an earlier boot took place earlier still, so the end holds
 	// in any case.
-	if w.Latest.IsZero() || boot.Latest.Before(w.Latest) {
-		w.Latest = boot.Latest
+	if !w.Before(boot.Latest) {
+		w.Latest, w.rounding = boot.Latest, 0
 	}
-	w.likely = boot.likely
+	w.soonest, w.likely = boot.Earliest, boot.likely
 	if r.wasWrittenDuring(boot, last) {
 		w.Earliest = boot.Earliest
 	}
@@ -157,7 +181,7 @@ func (r *Recording) inThisBoot(t uint64) (Window, bool) {
 		margin = drift(now)
 	}
 	at := time.Now().Round(0).Add(-age)
-	return Window{at.Add(-early - margin), at.Add(late + margin), at}, age > -early-margin
+	return Window{Earliest: at.Add(-early - margin), Latest: at.Add(late + margin), likely: at}, age > -early-margin
 }
 
 const clockMonotonicRaw = 4
@@ -176,9 +200,6 @@ func (r *Recording) wasWrittenDuring(w Window, last uint64) bool {
 // took, up to the one at last. Unlike this boot's clock, whose margin grows with
 // the uptime, that tells even a prompt copy from the original.
 func (r *Recording) isCopy(last uint64) bool {
-	var span time.Duration
-	if first := r.firstSample(); first != 0 && first < last {
-		span = time.Duration(last - first)
-	}
+	span := max(r.sinceFirst(last), 2*tick) // no recorder is quicker
 	return r.File.Modified.Sub(r.File.Born) <= span-drift(span)
 }

@@ -94,7 +94,7 @@ func TestPromptCopyIsNoOriginal(t *testing.T) {
 
 func TestWriteBeforeAPipeWasOpened(t *testing.T) {
 	mapped := time.Unix(1.7e9, 1)
-	w := Window{mapped.Add(-3 * time.Second), mapped.Add(2 * time.Second), mapped}
+	w := Window{Earliest: mapped.Add(-3 * time.Second), Latest: mapped.Add(2 * time.Second), likely: mapped}
 	r := &Recording{Opened: mapped.Add(5 * time.Second)}
 	if !r.Undecided(w, mapped.Add(time.Second)) {
 		t.Error("a file that seems written after its map raises no doubt")

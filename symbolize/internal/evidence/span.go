@@ -7,7 +7,7 @@ func (r *Recording) Written() Window {
 	if r == nil {
 		return Window{}
 	}
-	return Window{Latest: r.File.Modified}
+	return Window{Latest: r.File.Modified, rounding: rounding(r.File.Modified)}
 }
 
 // IsNow reports whether there is no recording, so that addresses are as of now.
@@ -35,7 +35,8 @@ func (r *Recording) End() Window {
 	if r.IsStream() {
 		return Window{Earliest: last.Earliest, Latest: time.Now()}
 	}
-	end := Window{Earliest: last.Earliest, Latest: f.Modified}
+	end := r.Written()
+	end.Earliest = last.Earliest
 	// A copy that kept the time is younger than its contents.
 	if f.Modified.Before(f.Born) || !r.Wall(0).Before(f.Born) {
 		end.Earliest = f.Modified.Add(time.Nanosecond)
@@ -64,6 +65,22 @@ func (r *Recording) Undecided(w Window, stamp time.Time) bool {
 		return w.seemsBefore(stamp) || stamp.After(r.Opened)
 	}
 	return stamp.After(r.File.Born)
+}
+
+// MayFollow is like Undecided for a change in place to a file that was born at the
+// given time. A recording that is copied, or piped later, does not show when it
+// began, so there all of the margin of this boot's clock is in doubt.
+func (r *Recording) MayFollow(w Window, change, born time.Time) bool {
+	if r.Undecided(w, change) {
+		return true
+	}
+	// A change this soon is part of making the file: no recording fits in between.
+	const making = 100 * time.Millisecond
+	if w.soonest.IsZero() || born.IsZero() || change.Sub(born) < making {
+		return false
+	}
+	secondHand := w.Earliest.IsZero() || r.IsStream() && (!r.Info().Pipe || w.seemsBefore(r.Opened))
+	return secondHand && change.After(w.soonest) && !w.Before(change)
 }
 
 // InThisBoot reports whether the recording's clock surely showed t in the

@@ -138,7 +138,7 @@ func (f *file) judgeStamp() evidence.Finding {
 		}
 	}
 	// With one clock, the loads of a later run name nothing anyway.
-	if timed := t.Monotonic != nil && t.Monotonic(); !timed && !f.copied && t.Times != nil && !t.Times.File.Modified.IsZero() && s.Modified.After(t.Times.File.Modified) {
+	if timed := t.Monotonic != nil && t.Monotonic(); !timed && !f.copied && t.Times.Written().Before(s.Modified) {
 		fact := fmt.Sprintf("it is not the file that process %d mapped, and was written after the recording", f.pid)
 		return t.Times.RefuteByStamp(miss.NoJITFile, fact, "give a copy of the original with Options.JITDirs")
 	}
@@ -148,7 +148,10 @@ func (f *file) judgeStamp() evidence.Finding {
 // accept completes the verdict on a file that is now used. fresh says that its
 // contents are known to be no older than its process.
 func (f *file) accept(fresh bool) {
-	fresh = fresh || !f.began().Earliest.IsZero()
+	if began, written := f.began(), f.stamp.Modified; !began.Earliest.IsZero() {
+		// After months of uptime, began spans minutes before the recording.
+		fresh = fresh || began.Before(written) || f.tracker.Times.Undecided(began, written)
+	}
 	if c := f.claim; c != nil {
 		c.used, c.own = true, f.inode != 0 && f.inode == f.stamp.Inode
 		for _, r := range c.rivals {

@@ -115,16 +115,21 @@ func (f *Files) judgeStamp(subject string, dso maps.DSO, s rootfs.Stamp) evidenc
 	refute := func(fact string) evidence.Finding {
 		return times.RefuteByStamp(miss.ChangedFile, subject+" is not the one that was mapped: "+fact+noID, supplyIt)
 	}
-	switch m, w := f.mapped(dso, s); {
+	m, w := f.mapped(dso, s)
+	changed := w.Before(s.Changed) || times.MayFollow(w, s.Changed, s.Born)
+	if !changed && !w.Earliest.IsZero() && !s.Changed.IsZero() {
+		s.Modified = s.Changed // a later one was set, as by unzip in another time zone
+	}
+	switch {
 	case !m.isOf(s):
 		return refute("it has another inode")
 	case w.Before(s.Modified) || w.Before(s.Born):
 		return refute("it was written since")
-	case times.Undecided(w, s.Modified):
+	case times.MayFollow(w, s.Modified, s.Born):
 		return evidence.Doubt(subject+" was written at about the time when it was mapped"+noID, recordIDs)
-	case w.Before(s.Changed) && isPackaged(dso.Path, s):
+	case changed && isPackaged(dso.Path, s):
 		return evidence.Doubt("it has the inode of the map, but was linked or given a new mode since"+noID, "")
-	case w.Before(s.Changed) && s.Links > 0: // a file is not changed by its removal
+	case changed && s.Links > 0: // a file is not changed by its removal
 		return evidence.Doubt(subject+" was overwritten with its time kept, or only linked or given a new mode, since it was mapped"+noID, recordIDs)
 	case w.Latest.IsZero() && !times.IsNow():
 		return timeless
@@ -165,10 +170,10 @@ func (f *Files) judgeListed(dso maps.DSO, id buildid.ID) evidence.Finding {
 		refute("it was written later in the recording, and perf lists the build ID of the last one")
 	case w.Before(written):
 		doubt("the file was written after it was mapped, and perhaps before the recording ended")
-	case m.isOf(s) && times.Undecided(w, s.Modified):
+	case m.isOf(s) && times.MayFollow(w, s.Modified, s.Born):
 		doubt("the file was written at about the time when it was mapped")
-	case m.isOf(s) && w.Before(s.Changed) && s.Changed.Before(end.Earliest) && !isCacheLink(s, end) && !isPackaged(dso.Path, s):
-		doubt("later in the recording the file was overwritten with its time kept, or only linked or given a new mode")
+	case m.isOf(s) && (w.Before(s.Changed) || times.MayFollow(w, s.Changed, s.Born)) && !end.Before(s.Changed) && !isCacheLink(s, end) && !isPackaged(dso.Path, s):
+		doubt("the file was overwritten with its time kept, or only linked or given a new mode, perhaps while perf recorded")
 	case m.isOf(s):
 		return idInHeader
 	case s.Overlay || !s.Changed.Before(end.Earliest) || !f.sawTheseFiles(m):

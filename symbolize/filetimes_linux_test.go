@@ -1,0 +1,139 @@
+package symbolize_test
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/perfdata"
+	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/symbolize/internal/running"
+)
+
+// usePerfClock starts the records of h anew, with no time of day and with a clock
+// that is ahead of CLOCK_MONOTONIC_RAW. A later sleep makes it seem far ahead.
+func (h *history) usePerfClock(ahead time.Duration) {
+	var raw unix.Timespec
+	h.check(unix.ClockGettime(unix.CLOCK_MONOTONIC_RAW, &raw))
+	h.begun, h.records = time.Now().Add(time.Hour-time.Duration(raw.Nano())-ahead), nil
+	h.info.Clock, h.info.Release = perfdata.Clock{}, running.Release()
+	h.info.Events[0].Attr.Flags &^= perfdata.AttrUseClockID
+}
+
+func TestOverwriteRightAfterTheLastSample(t *testing.T) {
+	t.Parallel()
+	builds := threeBuilds(t)
+	for ahead, readings := range map[time.Duration][]string{time.Second: readings, time.Hour: {"name"}} {
+		for _, ids := range []string{"header", "none"} {
+			for _, how := range []string{"cp", "cp -p"} {
+				t.Run(fmt.Sprint(how, ", IDs in ", ids, ", clock ahead by ", ahead), func(t *testing.T) {
+					t.Parallel()
+					h := newHistory(t, ids, builds)
+					if h.stampOf(h.path).Born.IsZero() {
+						t.Skip("the file system keeps no times of birth")
+					}
+					h.usePerfClock(ahead)
+					h.step("idle") // so that the program is not changed while it is new
+					h.run()
+					h.put(how, 1)
+					h.end()
+					for _, reading := range readings {
+						if names, warnings := namesOf(t, h.out.Name(), reading, symbolize.Options{}); len(warnings) == 0 {
+							t.Errorf("read by %s: names %q with no warning, but f0 ran", reading, names)
+						}
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestRecordingWithARoundedTime(t *testing.T) {
+	t.Parallel()
+	for ids, want := range map[string]string{"none": "f0", "header": "f1"} {
+		h := newHistory(t, ids, threeBuilds(t))
+		h.info.Clock = perfdata.Clock{}
+		h.run()
+		if ids == "header" {
+			h.put("install", 1)
+		}
+		h.end()
+		// zip may round it to before the program was built.
+		rounded := h.stampOf(h.path).Born.Truncate(time.Second)
+		if rounded.IsZero() {
+			t.Skip("the file system keeps no times of birth")
+		}
+		unpacked := putFile(t, h.dir, "unpacked", contentsOf(t, h.out.Name()))
+		h.check(os.Chtimes(unpacked, time.Time{}, rounded))
+		names, warnings := namesOf(t, unpacked, "name", symbolize.Options{})
+		if !slices.Equal(names, []string{want}) || (len(warnings) == 0) != (want == "f0") {
+			t.Errorf("IDs in %s: names %q with warnings %q, and f0 ran", ids, names, warnings)
+		}
+	}
+}
+
+func TestProgramFromTheFuture(t *testing.T) {
+	t.Parallel()
+	h := newHistory(t, "none", threeBuilds(t))
+	date := func() {
+		h.check(os.Chtimes(h.path, time.Time{}, time.Now().Add(time.Hour)))
+		h.step("dated")
+	}
+	date()
+	h.run()
+	h.end()
+	if names, warnings := namesOf(t, h.out.Name(), "name", symbolize.Options{}); !slices.Equal(names, []string{"f0"}) || warnings != nil {
+		t.Errorf("unchanged: names %q with warnings %q", names, warnings)
+	}
+	h.put("cp", 1)
+	date()
+	if names, _ := namesOf(t, h.out.Name(), "name", symbolize.Options{}); !slices.Equal(names, []string{""}) {
+		t.Errorf("overwritten: names %q", names)
+	}
+}
+
+func TestPerfMapWithinTheClocksMargin(t *testing.T) {
+	t.Parallel()
+	h := newHistory(t, "none", threeBuilds(t))
+	if h.stampOf(h.path).Born.IsZero() {
+		t.Skip("the file system keeps no times of birth")
+	}
+	h.usePerfClock(0)
+	h.runJIT(true)
+	h.end()
+	proved := func() bool {
+		r, err := symbolize.Open(t.Context(), h.out.Name(), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer r.Close()
+		for _, err := range r.All() {
+			h.check(err)
+		}
+		return slices.ContainsFunc(r.Files(), func(f symbolize.File) bool {
+			return strings.HasSuffix(f.Path, ".map") && f.Verdict == symbolize.Proved
+		})
+	}
+	if !proved() {
+		t.Error("the process's own map is not proved")
+	}
+	h.check(os.Chtimes(h.perfMap(), time.Time{}, h.stampOf(h.out.Name()).Born.Add(-time.Millisecond)))
+	if proved() {
+		t.Error("a map that is older than the recording is proved")
+	}
+}
+
+func (h *history) stampOf(name string) rootfs.Stamp {
+	f, err := os.Open(name)
+	h.check(err)
+	defer f.Close()
+	s, err := rootfs.StampOf(f)
+	h.check(err)
+	return s
+}
