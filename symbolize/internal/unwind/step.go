@@ -128,6 +128,11 @@ func (w *walk) restore(r *rule, s *regRule, cfa uint64) (uint64, bool) {
 		if !ok {
 			return 0, false
 		}
+		// In a realigned frame, gcc says to the end that the frame pointer is
+		// saved where it points. Once it points out of the frame, it is the caller's.
+		if s.reg == w.arch.fp && r.kind == plainFrame && addr == w.regs.val[s.reg] && addr-w.floor >= cfa-w.floor {
+			return addr, true
+		}
 		return w.loadSaved(r, s, addr)
 	case valExpr:
 		return w.eval(r.expr(s), &cfa)

@@ -34,6 +34,7 @@ func TestEveryInstruction(t *testing.T) {
 		{"amd64/gcc", AMD64, "gcc"},
 		{"amd64/static", AMD64, "gcc -static"},
 		{"amd64/debug_frame", AMD64, "gcc -Wl,-z,now" + noEHFrame},
+		{"amd64/realigned", AMD64, "gcc -mstackrealign -mforce-drap -mincoming-stack-boundary=3"},
 		{"amd64/mold", AMD64, "gcc -fuse-ld=mold"},
 		{"amd64/clang-lld", AMD64, "clang-19 -fuse-ld=lld"},
 		{"amd64/clang-lld-ibt", AMD64, "clang-19 -fuse-ld=lld -fcf-protection -Wl,-z,force-ibt"},
