@@ -111,6 +111,9 @@ func TestDemangling(t *testing.T) {
 		{"camlStdlib__Map$add_436", "camlStdlib__Map$add_436", "camlStdlib__Map$add_436"},
 		{"camlMain$run_7", "camlMain$run_7", "camlMain$run_7"},
 		{"camlMain__caf$c3$a9_7", "Main.café_7", "camlMain__caf$c3$a9_7"},
+		{"_RNvC1a1fC1b.llvm.1", "a::f", "a::f"},
+		{"_RC4_set_key", "_RC4_set_key", "_RC4_set_key"},
+		{"_RNvC1a1fXYZ", "_RNvC1a1fXYZ", "_RNvC1a1fXYZ"},
 		{"_Znonsense", "_Znonsense", "_Znonsense"},
 		{huge, huge, huge},
 	} {

@@ -19,9 +19,15 @@ func Demangle(name string) (string, bool) {
 		return legacy(name)
 	}
 	// The instantiating crate and a suffix may follow the path; neither is shown.
+	// With anything else there, name is no Rust but C, such as _RC4_set_key.
+	rest, _, _ = strings.Cut(rest, ".")
 	p := parser{in: rest}
 	p.path(true)
-	return string(p.out), !p.failed
+	path := string(p.out)
+	if p.pos < len(rest) {
+		p.path(false)
+	}
+	return path, !p.failed && p.pos == len(rest)
 }
 
 // Back references can make the output exponential in the input, or endless.
