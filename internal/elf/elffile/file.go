@@ -17,9 +17,9 @@ import (
 
 // Limits on what a file may claim. Larger claims are errors.
 const (
-	maxHeaders = 1 << 20 // sections or segments
-	maxBytes   = 1 << 32 // bytes of one section held in memory
-	maxOffset  = 1 << 62 // in the file, so that adding a size cannot wrap around
+	maxSections = 1 << 20 // sections
+	maxBytes    = 1 << 32 // bytes of one section held in memory
+	maxOffset   = 1 << 62 // in the file, so that adding a size cannot wrap around
 )
 
 // A File is an ELF file whose headers have been read. Only [File.Follow]

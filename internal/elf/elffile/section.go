@@ -46,8 +46,8 @@ func (f *File) readSections(off, size, count uint64, names uint32) error {
 			names = first.Link
 		}
 	}
-	if count > maxHeaders {
-		return Errorf("", off, "%d sections are above the limit of %d", count, maxHeaders)
+	if count > maxSections {
+		return Errorf("", off, "%d sections are above the limit of %d", count, maxSections)
 	}
 	if uint64(names) >= count {
 		return Errorf("", off, "the names are in section %d of %d", names, count)
@@ -164,8 +164,8 @@ func (s *Section) IsCode() bool {
 }
 
 // Data reads the contents of s, decompressed and, for debug information and
-// function descriptors in a relocatable file, relocated. With an error it returns the bytes that it
-// could decompress.
+// function descriptors in a relocatable file, relocated. With an error it returns
+// the bytes that it could decompress.
 func (s *Section) Data() ([]byte, error) {
 	b, err := s.contents()
 	if err == nil && s.relocatable() {
