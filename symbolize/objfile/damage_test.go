@@ -231,3 +231,22 @@ func TestLongNameIsCut(t *testing.T) {
 		}
 	}
 }
+
+// The search for the symbol that encloses a label must not pass over the same
+// nested symbols for each label: here that would be 10¹¹ steps.
+func TestDeeplyNestedSymbols(t *testing.T) {
+	const n = 320_000
+	entries := []elf.Sym64{{}}
+	for i := range uint64(n) {
+		info := elf.ST_INFO(elf.STB_LOCAL, elf.STT_FUNC)
+		entries = append(entries,
+			elf.Sym64{Name: 1, Info: info, Shndx: 1, Value: textAddr + i, Size: n - i},
+			elf.Sym64{Name: 1, Info: info, Shndx: 1, Value: textAddr + n + i})
+	}
+	f := newFile(t, buildELF(elf.EM_X86_64,
+		section{name: ".symtab", typ: elf.SHT_SYMTAB, data: pack(entries), link: 3},
+		section{name: ".strtab", typ: elf.SHT_STRTAB, data: []byte("\x00f\x00")}), nil)
+	if last, after := name(f, textAddr+n-1), name(f, textAddr+n); last != "f" || after != "" {
+		t.Errorf("got %q and %q, want f and no name", last, after)
+	}
+}

@@ -45,7 +45,7 @@ func (d *Data) readAranges() {
 			d.listed = append(d.listed, off)
 		}
 	}
-	d.aranges = d.newIndex(ranges, lowestWins)
+	d.aranges = d.newIndex(d.dropStrays(ranges, 0), lowestWins)
 }
 
 // scanUnits indexes the units that .debug_aranges omits. Clang and Go write no
@@ -66,7 +66,7 @@ func (d *Data) scanUnits() {
 		case err != nil || r.tag != tagCompileUnit && r.tag != tagSkeletonUnit:
 		case r.get(attrRanges).present() || r.get(attrHighPC).present():
 			c := cursor{Section: d.main.info.name, Base: u.off}
-			ranges = u.appendRanges(ranges, &c, &r.entry, int32(i))
+			ranges = d.dropStrays(u.appendRanges(ranges, &c, &r.entry, int32(i)), len(ranges))
 			err = c.Err
 		default:
 			// The files of perf inject, and DWARF 2 for code in several

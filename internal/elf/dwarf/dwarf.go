@@ -13,6 +13,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +25,7 @@ import (
 type Data struct {
 	elf       *elffile.File
 	display   func(string) string
+	stray     func(lo, hi uint64) bool // may be nil; see New
 	held      *atomic.Int64
 	bigEndian bool
 	minPC     uint64      // of the code; linkers leave discarded functions below it
@@ -52,11 +54,12 @@ type Data struct {
 }
 
 // New returns the DWARF in e, without reading any yet. The function display
-// turns a linkage name into a [srcline.Line.Func]. The bytes that Data keeps in
-// memory are added to held.
-func New(e *elffile.File, display func(string) string, held *atomic.Int64) *Data {
+// turns a linkage name into a [srcline.Line.Func]. If stray is not nil, it reports
+// whether the range of a function or a unit must be that of discarded code. The
+// bytes that Data keeps in memory are added to held.
+func New(e *elffile.File, display func(string) string, stray func(lo, hi uint64) bool, held *atomic.Int64) *Data {
 	d := &Data{
-		elf: e, display: display, held: held,
+		elf: e, display: display, stray: stray, held: held,
 		bigEndian: e.ByteOrder == binary.BigEndian,
 		minPC:     math.MaxUint64,
 		dwp:       link{Companion: elffile.Companion{Kind: elffile.DWPFile}},
@@ -214,4 +217,15 @@ func (d *Data) spend(c *cursor, n int) {
 // functions that the linker discarded start near 0, or at -1 or -2.
 func (d *Data) isCode(lo, hi uint64) bool {
 	return lo < hi && lo >= d.minPC && (d.elf.Class == elf.ELFCLASS64 || hi < math.MaxUint32)
+}
+
+// isStray reports whether r, the range of whole functions, is that of discarded ones
+// although it looks like code.
+func (d *Data) isStray(r interval) bool {
+	return d.stray != nil && d.stray(r.lo+d.elf.Shift, r.hi+d.elf.Shift)
+}
+
+// dropStrays removes the stray ranges from first on.
+func (d *Data) dropStrays(ranges []interval, first int) []interval {
+	return ranges[:first+len(slices.DeleteFunc(ranges[first:], d.isStray))]
 }

@@ -25,7 +25,7 @@ func sum(t *testing.T, section string, off uint64, patch string) *Data {
 		t.Fatal(err)
 	}
 	copy(b[e.Section(section).Offset+off:], patch)
-	return New(e, strings.ToUpper, new(atomic.Int64))
+	return New(e, strings.ToUpper, nil, new(atomic.Int64))
 }
 
 func describe(lines []srcline.Line) string {

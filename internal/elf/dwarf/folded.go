@@ -29,7 +29,8 @@ func (t *lineTable) linkTwins(ranges []interval) {
 const maxTwins = 1 << 10
 
 // sequenceOf returns that of s and its twins which belongs to the function that
-// the unit's entries give for addr: the one that opens next after its declaration.
+// the unit's entries give for addr: the one that opens next after its declaration
+// or, if that is not stated, last before its first inlined call.
 func (t *lineTable) sequenceOf(s *sequence, addr uint64) *sequence {
 	scopes := t.unit.scopeTable()
 	i, _, _ := scopes.outer.find(addr)
@@ -38,8 +39,12 @@ func (t *lineTable) sequenceOf(s *sequence, addr uint64) *sequence {
 	}
 	fn := scopes.function(i)
 	distance := func(s *sequence) uint64 {
-		d := uint64(s.opening.line - fn.line) // an earlier line is far away
-		if s.opening.file != fn.file {
+		from, to := position{file: fn.file, line: fn.line}, s.opening
+		if rest := scopes.list[i+1:]; fn.line == 0 && len(rest) > 0 && rest[0].parent == i {
+			from, to = s.opening, rest[0].call
+		}
+		d := uint64(to.line - from.line) // an earlier line is far away
+		if to.file != from.file {
 			d += 1 << 31
 		}
 		return d
@@ -107,6 +112,9 @@ func (u *unit) readDefined() {
 		default:
 			u.readEntry(&c, a, &e)
 			name, _ := u.string(cmp.Or(e.get(attrLinkageName), e.get(attrName)), c.Data)
+			if origin := e.get(attrOrigin); name == nil && origin.present() {
+				name = []byte(u.origin(origin, 1).name.linkage) // under LTO it is in another unit
+			}
 			u.file.d.spend(&c, len(name))
 			u.file.d.held.Add(int64(32 + len(name)))
 			u.defined[string(name)] = true

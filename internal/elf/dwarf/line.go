@@ -1,6 +1,7 @@
 package dwarf
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sort"
@@ -85,10 +86,26 @@ func (u *unit) lineTable() *lineTable {
 		p.openEnded = r.has&(1<<attrLowPC|1<<attrRanges) == 0
 		t.run(&c, &p)
 	}
-	t.err = c.Err
-	if t.err == nil {
-		t.err = dirErr
+	t.err = cmp.Or(c.Err, dirErr)
+	t.indexSequences()
+	d.held.Add(int64(256 + 16*len(t.rows) + 48*cap(t.sequences) + t.memSize()))
+	return t
+}
+
+// indexSequences builds t.index. A stray sequence yields to the others, but is kept:
+// a real one looks the same if its first instructions have no row.
+func (t *lineTable) indexSequences() {
+	d := t.unit.file.d
+	var strays []sequence
+	sound := t.sequences[:0]
+	for _, s := range t.sequences {
+		if d.isStray(interval{lo: s.lo, hi: s.hi}) {
+			strays = append(strays, s)
+		} else {
+			sound = append(sound, s)
+		}
 	}
+	t.sequences = append(sound, strays...)
 
 	ranges := d.ranges[:0]
 	for i, s := range t.sequences {
@@ -96,8 +113,6 @@ func (u *unit) lineTable() *lineTable {
 	}
 	t.index, d.ranges = d.newIndex(ranges, lowestWins), ranges
 	t.linkTwins(ranges)
-	d.held.Add(int64(256 + 16*len(t.rows) + 48*cap(t.sequences) + t.memSize()))
-	return t
 }
 
 func (t *lineTable) readHeader(c *cursor) (p lineProgram) {
@@ -110,11 +125,7 @@ func (t *lineTable) readHeader(c *cursor) (p lineProgram) {
 	if p.version >= 5 {
 		c.Skip(2) // the sizes of an address and of a segment selector
 	}
-	size := c.Uint(p.offsetSize)
-	header := *c
-	c.Skip(size)
-	header.Data = header.Data[:c.Pos]
-
+	header := c.Sub(c.Uint(p.offsetSize))
 	p.minLength = uint64(header.Byte())
 	if p.version >= 4 {
 		header.Skip(1) // operations per instruction, for VLIW machines

@@ -53,7 +53,7 @@ func (u *unit) readRanges(off uint64, add func(lo, hi uint64)) error {
 			return c.Err
 		case lo == selectBase:
 			base = hi
-		case base+lo >= base: // else the base is that of a discarded function
+		case base == 0 || d.isCode(base, base+lo+1): // else the linker has discarded the base's section
 			add(base+lo, base+hi)
 		}
 	}
@@ -61,7 +61,7 @@ func (u *unit) readRanges(off uint64, add func(lo, hi uint64)) error {
 
 // readRnglist reads a list in .debug_rnglists.
 func (u *unit) readRnglist(list value, add func(lo, hi uint64)) error {
-	off := list.n
+	d, off := u.file.d, list.n
 	if list.form == formRnglistx {
 		c := u.file.rnglists.from(u.rnglistsBase + list.n*uint64(u.offsetSize))
 		off = u.rnglistsBase + c.Uint(u.offsetSize)
@@ -70,12 +70,16 @@ func (u *unit) readRnglist(list value, add func(lo, hi uint64)) error {
 		}
 	}
 	c := u.file.rnglists.from(off)
-	for base := u.base; ; u.file.d.spend(&c, rangeCost) {
+	// A base that a list sets, unlike the unit's, is always in the code, unless the
+	// linker has discarded that.
+	base, live := u.base, true
+	for ; ; d.spend(&c, rangeCost) {
 		switch kind := c.Byte(); kind {
 		case rleEndOfList:
 			return c.Err
 		case rleBaseAddressx:
 			base = u.indexedAddress(&c, c.ULEB())
+			live = d.isCode(base, base+1)
 		case rleStartxEndx:
 			add(u.indexedAddress(&c, c.ULEB()), u.indexedAddress(&c, c.ULEB()))
 		case rleStartxLength:
@@ -83,11 +87,12 @@ func (u *unit) readRnglist(list value, add func(lo, hi uint64)) error {
 			add(lo, lo+c.ULEB())
 		case rleOffsetPair:
 			lo, hi := base+c.ULEB(), base+c.ULEB()
-			if lo >= base {
+			if live && lo >= base {
 				add(lo, hi)
 			}
 		case rleBaseAddress:
 			base = c.Uint(u.addrSize)
+			live = d.isCode(base, base+1)
 		case rleStartEnd:
 			add(c.Uint(u.addrSize), c.Uint(u.addrSize))
 		case rleStartLength:

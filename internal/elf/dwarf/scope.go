@@ -101,7 +101,7 @@ func (t *scopeTable) read(inC bool) error {
 				if file := e.get(attrCallFile); file.present() {
 					s.call.file = clamp32(file.n)
 				}
-			} else if len(ranges) == before {
+			} else if ranges = d.dropStrays(ranges, before); len(ranges) == before {
 				inner = discarded
 				break
 			}

@@ -152,9 +152,16 @@ func (f *File) settleDebug(e *elffile.File) error {
 
 // useDWARF takes the DWARF of e, if it has some and f has none yet.
 func (f *File) useDWARF(e *elffile.File) {
-	if f.dwarf.Load() == nil && hasDWARF(e) {
-		f.dwarf.Store(dwarf.New(e, f.display, &f.held))
+	if f.dwarf.Load() != nil || !hasDWARF(e) {
+		return
 	}
+	// Other linkers describe a discarded function at address 0, but gold at its
+	// offset in its section, where there may be real code.
+	var stray func(lo, hi uint64) bool
+	if f.linkedByGold() {
+		stray = func(lo, hi uint64) bool { return f.symbols().cuts(lo, hi) }
+	}
+	f.dwarf.Store(dwarf.New(e, f.display, stray, &f.held))
 }
 
 func hasDWARF(e *elffile.File) bool {

@@ -32,32 +32,25 @@ func (f *File) display(mangled string) string {
 	case f.opts.NoDemangle:
 		return mangled
 	case f.opts.Signatures:
-		return demangled(mangled, true)
+		return demangled(mangled, true, fullStyle)
 	}
-	return demangled(mangled, false)
+	return Demangle(mangled)
 }
 
 // Demangle returns a linkage name as perf shows it.
-func Demangle(name string) string { return demangled(name, false) }
+func Demangle(name string) string { return demangled(name, false, briefStyle) }
 
 // DemangleGNU returns a linkage name as GNU addr2line shows it.
-func DemangleGNU(name string) string { return demangledAs(name, true, gnuStyle) }
-
-// demangled returns name as perf shows it or, with full set, with the
-// parameters and suffixes that llvm-symbolizer shows.
-func demangled(name string, full bool) string {
-	if full {
-		return demangledAs(name, true, fullStyle)
-	}
-	return demangledAs(name, false, briefStyle)
-}
+func DemangleGNU(name string) string { return demangled(name, true, gnuStyle) }
 
 // isMangled reports whether name looks like one of C++ or Rust.
 func isMangled(name string) bool {
 	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R")
 }
 
-func demangledAs(name string, full bool, style []demangle.Option) (out string) {
+// demangled returns name in the given style. With full set, a symbol version is kept,
+// and a name of OCaml stays as it is.
+func demangled(name string, full bool, style []demangle.Option) (out string) {
 	if len(name) > maxMangled {
 		return name
 	}

@@ -78,8 +78,10 @@ func isNameOf(symbol, function string) bool {
 // ld never folds functions.
 func (f *File) linkedByFolder() bool {
 	comment, _ := f.Section(".comment")
-	return f.bin.Section(".note.gnu.gold-version") != nil || bytes.Contains(comment.Data, []byte("LLD")) || bytes.Contains(comment.Data, []byte("mold"))
+	return f.linkedByGold() || bytes.Contains(comment.Data, []byte("LLD")) || bytes.Contains(comment.Data, []byte("mold"))
 }
+
+func (f *File) linkedByGold() bool { return f.bin.Section(".note.gnu.gold-version") != nil }
 
 // namesAt returns the names of the symbols that start at addr.
 func (t *symbolTable) namesAt(addr uint64) (names []string) {

@@ -144,11 +144,11 @@ func (t *symbolTable) aliases(first int) []symbolEntry {
 func (t *symbolTable) measure() {
 	t.starts = make([]uint64, 0, len(t.entries))
 	t.spans = make([]span, 0, len(t.entries))
-	stretched := false // the last span has no size of its own
+	open := int32(-1) // the innermost span that may not have ended
 	for i := 0; i < len(t.entries); {
 		group := t.aliases(i)
 		addr := group[0].addr
-		sp := span{first: uint32(i), outer: int32(len(t.spans) - 1), variable: true}
+		sp := span{first: uint32(i), variable: true}
 		i += len(group)
 
 		var size, room uint64
@@ -164,16 +164,17 @@ func (t *symbolTable) measure() {
 				room = sec.Size - (addr - sec.Addr)
 			}
 		}
-		if stretched {
-			t.spans[sp.outer].end = min(t.spans[sp.outer].end, addr)
+		if open >= 0 && t.spans[open].stretched {
+			t.spans[open].end = min(t.spans[open].end, addr)
 		}
-		for sp.outer >= 0 && t.spans[sp.outer].end <= addr {
-			sp.outer = t.spans[sp.outer].outer
+		for open >= 0 && t.spans[open].end <= addr {
+			open = t.spans[open].outer
 		}
+		sp.outer = open
 		if size == 0 && (room == 0 || !sp.named || sp.outer >= 0 && !global) {
 			continue // an end marker, or a local label inside a function
 		}
-		stretched, sp.stretched = size == 0, size == 0
+		sp.stretched, open = size == 0, int32(len(t.spans))
 		switch {
 		case size > 0:
 		case sp.outer >= 0:
@@ -204,6 +205,20 @@ func (t *symbolTable) find(addr uint64) int {
 	return -1
 }
 
+// cuts reports whether the symbols show that [lo, hi) is not a run of whole functions.
+func (t *symbolTable) cuts(lo, hi uint64) bool {
+	first, last := t.find(lo), t.find(hi-1)
+	opens, closes := first >= 0 && t.starts[first] == lo, last >= 0 && t.spans[last].end == hi
+	sized := func(i int) bool { return i >= 0 && !t.spans[i].stretched }
+	switch {
+	case sized(last) && !closes:
+		return true
+	case opens || first == last: // patchable no-ops may come before the described code
+		return false
+	}
+	return sized(first) || t.locals && !closes
+}
+
 // bestName picks among the aliases of a span as perf does: sized, then not
 // weak, then global, then with fewer leading underscores, then longer.
 func (t *symbolTable) bestName(i int) string {
@@ -220,7 +235,7 @@ func (t *symbolTable) bestName(i int) string {
 		if name == "" {
 			continue
 		}
-		shown := demangled(name, false)
+		shown := Demangle(name)
 		rank := [...]int{
 			oneIf(s.Size > 0), oneIf(s.Bind() != elf.STB_WEAK), oneIf(s.Bind() == elf.STB_GLOBAL),
 			len(strings.TrimLeft(shown, "_")) - len(shown), len(shown),
