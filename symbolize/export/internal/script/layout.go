@@ -32,6 +32,10 @@ func hasChains(e *perfdata.Event) bool { return e.Attr.SampleType&perfdata.Sampl
 func (s *writer) newLayout(e *perfdata.Event) *layout {
 	l := &layout{event: e, fields: s.Fields.Of(e, s.traceStacks), chains: hasChains(e)}
 	l.mayChain, l.style = l.fields.Has(field.IP) && !s.NoStacks, s.styleOf(l.fields)
+	// An event that does not even claim an address is a caller's own, and may have times.
+	if e.Attr.SampleType&(perfdata.SampleIP|perfdata.SampleTime) == perfdata.SampleIP {
+		l.fields &^= field.Time
+	}
 	if e.Format == nil {
 		l.fields &^= field.Trace
 	} else if l.fields.Has(field.Trace) {
