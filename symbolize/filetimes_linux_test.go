@@ -107,25 +107,32 @@ func TestPerfMapWithinTheClocksMargin(t *testing.T) {
 	h.usePerfClock(0)
 	h.runJIT(true)
 	h.end()
-	proved := func() bool {
-		r, err := symbolize.Open(t.Context(), h.out.Name(), nil)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer r.Close()
-		for _, err := range r.All() {
-			h.check(err)
-		}
-		return slices.ContainsFunc(r.Files(), func(f symbolize.File) bool {
-			return strings.HasSuffix(f.Path, ".map") && f.Verdict == symbolize.Proved
-		})
+	if names, warnings := namesOf(t, h.out.Name(), "name", symbolize.Options{}); !slices.Equal(names, h.truth) || warnings != nil {
+		t.Errorf("the process's own map: names %q with warnings %q", names, warnings)
 	}
-	if !proved() {
-		t.Error("the process's own map is not proved")
+	h.check(os.Chtimes(h.perfMap(), time.Time{}, h.stampOf(h.out.Name()).Born.Add(-100*time.Millisecond)))
+	if names, _ := namesOf(t, h.out.Name(), "name", symbolize.Options{}); !slices.Equal(names, []string{""}) {
+		t.Errorf("a map that is older than the recording: names %q", names)
 	}
-	h.check(os.Chtimes(h.perfMap(), time.Time{}, h.stampOf(h.out.Name()).Born.Add(-time.Millisecond)))
-	if proved() {
-		t.Error("a map that is older than the recording is proved")
+}
+
+func TestProgramBuiltWhilePerfRecorded(t *testing.T) {
+	t.Parallel()
+	h := newHistory(t, "none", threeBuilds(t))
+	born := h.stampOf(h.out.Name()).Born
+	if born.IsZero() {
+		t.Skip("the file system keeps no times of birth")
+	}
+	h.usePerfClock(0)
+	h.sample(1, 0, "")
+	h.put("ld", 1)
+	// The file's birth bounds the map only to within the time that the recorder took to start.
+	time.Sleep(time.Since(born))
+	h.run()
+	h.end()
+	names, warnings := namesOf(t, h.out.Name(), "name", symbolize.Options{})
+	if !slices.Equal(names, []string{"", "f1"}) || strings.Contains(fmt.Sprint(warnings), h.path) {
+		t.Errorf("names %q with warnings %q", names, warnings)
 	}
 }
 

@@ -126,13 +126,14 @@ func (r *Recording) wall(t, last uint64) Window {
 		rest := time.Duration(last - t)
 		w.Latest = w.Latest.Add(tick + drift(rest) - rest)
 	}
+	// An original was begun before the first sample, and a copy after the last.
+	var byBirth time.Time
+	if since := r.sinceFirst(t); !r.File.Born.IsZero() {
+		byBirth = r.File.Born.Add(since - drift(since))
+	}
 	boot, ok := r.inThisBoot(t)
-	if !ok || w.Before(boot.Earliest) {
-		// The machine has slept or rebooted since. An original was begun before
-		// its first sample, and a copy after all of them.
-		if !r.File.Born.IsZero() {
-			w.likely = r.File.Born.Add(r.sinceFirst(t))
-		}
+	if !ok || w.Before(boot.Earliest) { // as after a sleep or a reboot
+		w.likely = byBirth
 		return w
 	}
 	// An event of an earlier boot took place earlier still, so the end holds
@@ -143,6 +144,10 @@ func (r *Recording) wall(t, last uint64) Window {
 	w.soonest, w.likely = boot.Earliest, boot.likely
 	if r.wasWrittenDuring(boot, last) {
 		w.Earliest = boot.Earliest
+		// The file bounds it more closely, unless it seems a slow copy after all.
+		if byBirth.After(w.Earliest) && !boot.seemsBefore(byBirth) {
+			w.Earliest = byBirth
+		}
 	}
 	return w
 }

@@ -148,10 +148,7 @@ func (f *file) judgeStamp() evidence.Finding {
 // accept completes the verdict on a file that is now used. fresh says that its
 // contents are known to be no older than its process.
 func (f *file) accept(fresh bool) {
-	if began, written := f.began(), f.stamp.Modified; !began.Earliest.IsZero() {
-		// After months of uptime, began spans minutes before the recording.
-		fresh = fresh || began.Before(written) || f.tracker.Times.Undecided(began, written)
-	}
+	fresh = fresh || !f.began().Earliest.IsZero()
 	if c := f.claim; c != nil {
 		c.used, c.own = true, f.inode != 0 && f.inode == f.stamp.Inode
 		for _, r := range c.rivals {
