@@ -2,6 +2,7 @@ package symbolize_test
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"testing"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/batch"
 	fx "github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/fixture/samples"
 	"github.com/perfsym/perfsym/internal/relay"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -34,16 +36,67 @@ func BenchmarkRead(b *testing.B) {
 	}
 	data := fx.Recording(b, fx.Info(true), records...)
 	for b.Loop() {
-		r, err := symbolize.NewReader(b.Context(), bytes.NewReader(data), &symbolize.Options{Root: fstest.MapFS{}})
-		if err != nil {
-			b.Fatal(err)
+		readBatches(b, data, &symbolize.Options{Root: fstest.MapFS{}}, 0)
+	}
+}
+
+func readBatches(b *testing.B, data []byte, o *symbolize.Options, want batch.Details) {
+	r, err := symbolize.NewReader(b.Context(), bytes.NewReader(data), o)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer r.Close()
+	for src, rows := relay.Batches(r), batch.New(want); err == nil; {
+		err = src.Read(rows, batch.Len)
+	}
+	if err != io.EOF {
+		b.Fatal(err)
+	}
+}
+
+// manyFunctions returns a recording of processes that each have one library at a
+// place of their own, and take turns to be sampled in it.
+func manyFunctions(b *testing.B, functions, processes int) ([]byte, *symbolize.Options) {
+	const count = 500_000
+	names := make([]string, functions)
+	for i := range names {
+		names[i] = fmt.Sprint("function", i)
+	}
+	lib, random := makeELF(b, idOf("l"), names...), rand.New(rand.NewPCG(1, 1))
+	var records []perfdata.Record
+	for i := range count {
+		pid := 1 + i*processes/count
+		base := uint64(pid) << 32
+		if i%(count/processes) == 0 {
+			m := fx.Mmap(uint64(i+1), pid, base, uint64(functions)*funcSize, "/lib.so")
+			m.PgOff = lib.text
+			records = append(records, m, &perfdata.FinishedRound{})
 		}
-		for src, rows := relay.Batches(r), batch.New(0); err == nil; {
-			err = src.Read(rows, batch.Len)
+		records = append(records, fx.Sample(uint64(i+1), pid, base+uint64(random.IntN(functions))*funcSize))
+	}
+	return fx.Recording(b, fx.Info(true), records...), &symbolize.Options{Root: fstest.MapFS{"lib.so": {Data: lib.data}}, NoLines: true}
+}
+
+// BenchmarkProcesses shows what twins gain, when frames are copied and when they are shared.
+func BenchmarkProcesses(b *testing.B) {
+	data, o := manyFunctions(b, 5000, 10_000)
+	for name, want := range map[string]batch.Details{"copied": 0, "shared": batch.Moved} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				readBatches(b, data, o, want)
+			}
+		})
+	}
+}
+
+// BenchmarkNext reads the names of more functions than fit the processor's cache. It
+// shows what rowSource.expect gains.
+func BenchmarkNext(b *testing.B) {
+	data, o := manyFunctions(b, 100_000, 1)
+	for b.Loop() {
+		counts := make(map[string]int)
+		for s := range samples.All(b, samples.NewReader(b, data, o)) {
+			counts[s.Leaf.Name()]++
 		}
-		if err != io.EOF {
-			b.Fatal(err)
-		}
-		r.Close()
 	}
 }

@@ -130,7 +130,7 @@ func (t *frameTable) witnessed(ctx context.Context, at moment, p callers.PC, spa
 
 // Link implements [callers.Code].
 func (t *frameTable) Link(ctx context.Context, task *replay.Task, time uint64, p callers.PC) unwind.Link {
-	span := t.span(ctx, moment{task, time}, p.Mode, p.Addr)
+	span := t.span(ctx, moment{Task: task, time: time}, p.Mode, p.Addr)
 	if p.Mode != perfdata.ModeUser || span.Map == nil || !inProcess(span.Map.DSO) {
 		return unwind.UnknownLink
 	}
@@ -143,7 +143,7 @@ func (t *frameTable) Link(ctx context.Context, task *replay.Task, time uint64, p
 
 // SameFunc implements [callers.Code].
 func (t *frameTable) SameFunc(ctx context.Context, task *replay.Task, time uint64, a, b callers.PC) bool {
-	t.lookup(ctx, &t.pair, moment{task, time}, []callers.PC{a, b})
+	t.lookup(ctx, &t.pair, moment{Task: task, time: time}, []callers.PC{a, b})
 	first, second := t.Table().Frame(t.pair.frames[0]), t.Table().Frame(t.pair.frames[1])
 	return first.Symbol != nil && first.Symbol == second.Symbol && first.Map == second.Map
 }

@@ -57,7 +57,7 @@ func (p *pipeline) code(f *Frame) (*Code, error) {
 	}
 	task := *p.state.Task(thread.PID, thread.TID)
 	task.Space = task.Space.Clone() // the runtime may reuse the addresses that the code calls
-	c.at = moment{&task, p.latest.time}
+	c.at = moment{Task: &task, time: p.latest.time}
 	return c, c.readJIT(f)
 }
 

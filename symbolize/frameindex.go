@@ -36,6 +36,8 @@ type slot struct {
 	value frameValue
 }
 
+const perLine = 4
+
 // A frameKey is the rest of a slot's key. From the top, it holds the map's index,
 // what speaks for a doubted caller, why no JIT function was found, whether the
 // address is a return address, its mode, and a bit that is always set.
@@ -114,6 +116,20 @@ func (x *frameIndex) expect(addrs []uint64) {
 	x.touched = sum
 }
 
+// guess appends the frames that some sampled addresses are likely to have.
+func (x *frameIndex) guess(ids []batch.FrameID, addrs []uint64) []batch.FrameID {
+	for _, addr := range addrs {
+		first := x.others.home(addr)
+		for i := range uint64(perLine) {
+			if s := &x.others.all[first^i]; s.addr == addr {
+				ids = append(ids, s.value.id())
+				break
+			}
+		}
+	}
+	return ids
+}
+
 func (t *slots) reset() {
 	if t.all == nil {
 		t.resize(1 << 10)
@@ -130,7 +146,6 @@ func (t *slots) home(addr uint64) uint64 { return addr * golden >> (t.shift & 63
 
 // probe returns the slot with the given key, or the free slot where it belongs.
 func (t *slots) probe(addr uint64, key frameKey) *slot {
-	const perLine = 4
 	all, first := t.all, t.home(addr)
 	for i := range uint64(perLine) {
 		if s := &all[first^i]; s.is(addr, key) || s.key == 0 {

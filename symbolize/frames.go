@@ -25,6 +25,7 @@ type frameTable struct {
 
 	*batch.Builder
 	places places
+	twins  twins
 	index  frameIndex
 	traits []traits // by symbol
 	gapOf  []int32  // by frame: the index of its gap, if it has no name
@@ -39,6 +40,9 @@ type frameTable struct {
 type moment struct {
 	*replay.Task
 	time uint64
+
+	// What the consumer allows: see [batch.Moved] and [batch.Blank].
+	movable, blank bool
 }
 
 // A stack is the frames of one sample.
@@ -52,6 +56,7 @@ func (t *frameTable) renew() {
 	if t.Builder == nil || t.Full() {
 		t.Builder, t.gapOf, t.traits = batch.NewBuilder(), t.gapOf[:0], t.traits[:0]
 		t.places.forget()
+		t.twins = twins{}
 		t.trampolines.Clear()
 		t.index.reset()
 	}
@@ -69,7 +74,7 @@ func (t *frameTable) lookup(ctx context.Context, s *stack, at moment, chain []ca
 		sure := in.native && (p.Mode != perfdata.ModeUser || !at.JIT.Untimed()) // no JIT function can be above it
 		if sure {
 			var known bool
-			v, known = t.index.get(p.Addr, keyOf(in.m, p, 0))
+			v, known = t.index.get(p.Addr+in.shift, keyOf(in.m, p, 0))
 			if !known {
 				v = t.nativeFrame(ctx, at, p, in.Span, callers.NoWitness)
 			}
@@ -100,15 +105,16 @@ func (t *frameTable) knownCallers(s *stack, from int, chain []callers.PC, in *pl
 	chain = chain[from:]
 	frames := s.frames[from:][:len(chain)]
 	key := keyOf(in.m, callers.PC{Mode: in.mode, Caller: true}, 0)
-	index, mode, after, size := t.index.callers, in.mode, in.First+1, in.Last-in.First
+	index, mode, after, size, shift := t.index.callers, in.mode, in.First+1, in.Last-in.First, in.shift
 	for i := range chain {
 		p := &chain[i]
 		if !p.Caller || p.Mode != mode || p.Addr-after > size {
 			return i
 		}
-		found := &index.all[index.home(p.Addr)]
-		if !found.is(p.Addr, key) {
-			found = t.index.callers.probe(p.Addr, key)
+		addr := p.Addr + shift
+		found := &index.all[index.home(addr)]
+		if !found.is(addr, key) {
+			found = t.index.callers.probe(addr, key)
 		}
 		v := found.value
 		if found.key == 0 || v&flags != 0 && (v&flags != unnamed || !final) {
@@ -124,6 +130,25 @@ func (t *frameTable) knownCallers(s *stack, from int, chain []callers.PC, in *pl
 
 // nativeFrame returns the frame of an address in a file or in the kernel.
 func (t *frameTable) nativeFrame(ctx context.Context, at moment, p callers.PC, span maps.Span, w callers.Witness) frameValue {
+	twin, shift := t.twins.move(ctx, t.native.files, at.Thread.PID, span)
+	moved := p
+	moved.Addr += shift
+	if at.movable || twin.Map == span.Map {
+		return t.nameOnce(ctx, at, moved, twin, w)
+	}
+	key := keyOf(t.Map(span.Map), p, 0).with(w)
+	v, ok := t.index.get(p.Addr, key)
+	if !ok {
+		like := t.nameOnce(ctx, at, moved, twin, w)
+		v = like&flags | frameValue(t.CopyFrame(like.id(), p.Addr, span.Map))
+		t.gapOf = append(t.gapOf, t.gapOf[like.id()])
+		t.index.put(p.Addr, key, v)
+	}
+	return v
+}
+
+// nameOnce is nativeFrame for a map that has no earlier twin.
+func (t *frameTable) nameOnce(ctx context.Context, at moment, p callers.PC, span maps.Span, w callers.Witness) frameValue {
 	key := keyOf(t.Map(span.Map), p, 0).with(w)
 	if v, ok := t.index.get(p.Addr, key); ok {
 		return v

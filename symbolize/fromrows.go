@@ -22,6 +22,9 @@ type rowSource struct {
 	printed  []*Frame
 	branches []Branch
 	sample   Sample
+
+	likely  []batch.FrameID // for expect
+	touched byte            // keeps the compiler from dropping its loads
 }
 
 // Info implements [Source].
@@ -86,6 +89,21 @@ func (s *rowSource) stack(b *batch.Batch, row *batch.Row) *Stack {
 	}
 	s.found = frames
 	return s.stacks.intern(frames, hash*golden, row.Truncated)
+}
+
+// expect fetches the names that some sampled addresses are likely to have, which
+// nearly every caller of Next goes on to read; see BenchmarkNext.
+func (s *rowSource) expect(index *frameIndex, addrs []uint64) {
+	known := s.frames.Frames(&s.batch)
+	if len(known) == 0 {
+		return
+	}
+	s.likely = index.guess(s.likely[:0], addrs)
+	for _, id := range s.likely {
+		if int(id) < len(known) && known[id] != nil && known[id].Name() != "" {
+			s.touched += known[id].Name()[0]
+		}
+	}
 }
 
 func (s *rowSource) newFrame(t *batch.Table, id batch.FrameID) *Frame {

@@ -41,6 +41,9 @@ func (t *frameTable) userFrame(ctx context.Context, at moment, p callers.PC, spa
 	if why == miss.NoJITFile && mayHoldCode(m) && !m.Data {
 		t.giveRecipe(at, m) // the frame may be known from a process of another kind
 	}
+	if at.blank {
+		p.Addr = 0
+	}
 	key := keyOf(t.Map(m), p, why)
 	if v, ok := t.index.get(p.Addr, key); ok {
 		return v

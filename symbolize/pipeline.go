@@ -39,6 +39,7 @@ type pipeline struct {
 	callers  *callers.Finder // nil if only the sampled addresses are wanted
 	leaf     [1]callers.PC   // the chain without it
 	table    frameTable
+	want     batch.Details // of the batch at hand
 	mapping  mapEvidence
 	counters stream.Counters
 	latest   named
@@ -91,6 +92,7 @@ func (p *pipeline) Read(b *batch.Batch, n int) error {
 		p.table.shed(p.state.JIT)
 		p.table.renew()
 	}
+	p.want = b.Want
 	for b.Reset(); p.err == nil && !b.Full(n); {
 		if len(p.latest.shares) > 0 {
 			p.addRow(b)
@@ -210,7 +212,7 @@ func (p *pipeline) setLatest(task *replay.Task, s *perfdata.Sample, chain []call
 	l := &p.latest
 	if len(chain) > 0 {
 		known := len(p.table.gapOf)
-		p.table.lookup(p.ctx, &l.stack, moment{task, s.Time}, chain)
+		p.table.lookup(p.ctx, &l.stack, moment{task, s.Time, p.want.Moves(len(chain)), p.want&batch.Blank != 0}, chain)
 		if p.hold != nil { // in a file, forked workers may well need them again
 			task.JIT.Frames += len(p.table.gapOf) - known
 		}
@@ -231,7 +233,7 @@ func (p *pipeline) setLatest(task *replay.Task, s *perfdata.Sample, chain []call
 // moment returns that of the latest sample.
 func (p *pipeline) moment() moment {
 	l := &p.latest
-	return moment{p.state.TaskOf(&perfdata.RecordHeader{Mode: l.mode, PID: l.thread.PID, TID: l.thread.TID}), l.time}
+	return moment{Task: p.state.TaskOf(&perfdata.RecordHeader{Mode: l.mode, PID: l.thread.PID, TID: l.thread.TID}), time: l.time}
 }
 
 // addRow adds to b the next row of the latest sample.

@@ -13,9 +13,11 @@ type place struct {
 	maps.Span
 	mode   perfdata.Mode
 	native bool        // it is the kernel's, or it shows a file
-	m      batch.MapID // of the span's map
+	m      batch.MapID // of the map that its frames have: the span's, or a twin
+	shift  uint64      // from its addresses to those of its frames
 
 	space   *maps.Space // of the process that asked
+	movable bool        // of the moment that asked
 	version uint64      // of places, when it was found
 }
 
@@ -40,22 +42,20 @@ func (c *places) forget() { c.version++ }
 func (t *frameTable) place(ctx context.Context, at moment, mode perfdata.Mode, addr uint64) *place {
 	c := &t.places
 	in := &c.recent[(addr>>22+uint64(at.Thread.PID))*golden>>58]
-	if in.version == c.version && in.space == at.Space && in.holds(mode, addr) {
+	if in.version == c.version && in.space == at.Space && in.movable == at.movable && in.holds(mode, addr) {
 		return in
 	}
 	span := t.span(ctx, at, mode, addr)
-	// The DSO is read before the map's index is sought, so that the two wait for
-	// memory together. Among many JIT functions, neither is in the processor's cache.
-	var dso *maps.DSO
-	if span.Map != nil {
-		dso = span.Map.DSO
+	native := mode != perfdata.ModeUser || span.Map != nil && isNative(span.Map.DSO)
+	twin, shift := span, uint64(0)
+	if at.movable && native && !at.JIT.Untimed() {
+		twin, shift = t.twins.move(ctx, t.native.files, at.Thread.PID, span)
 	}
-	m := t.Map(span.Map)
-	native := mode != perfdata.ModeUser || dso != nil && isNative(dso)
 	if !native || at.Before != nil {
 		in = &c.other // JIT functions are too many, and an exec ends without a record
 	}
-	in.Span, in.m, in.mode, in.native, in.space, in.version = span, m, mode, native, at.Space, c.version
+	in.Span, in.m, in.shift, in.mode, in.native = span, t.Map(twin.Map), shift, mode, native
+	in.space, in.movable, in.version = at.Space, at.movable, c.version
 	return in
 }
 

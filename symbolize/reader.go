@@ -24,6 +24,7 @@ import (
 
 	"github.com/perfsym/perfsym/internal/nilarg"
 	"github.com/perfsym/perfsym/internal/recording"
+	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
 	"github.com/perfsym/perfsym/symbolize/internal/miss"
@@ -96,6 +97,10 @@ func newReader(ctx context.Context, in *recording.Input, o *Options, jitFiles *c
 	}
 	r.samples.init(ctx, in, data, sym, o, jitFiles)
 	r.one.rows = &r.samples
+	records.SetPreview(data, func(addrs []uint64) {
+		r.samples.table.index.expect(addrs)
+		r.one.expect(&r.samples.table.index, addrs)
+	})
 	if err := sym.usable(context.WithoutCancel(ctx)); err != nil {
 		r.Close()
 		return nil, err

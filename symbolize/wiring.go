@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/perfsym/perfsym/internal/recording"
-	"github.com/perfsym/perfsym/internal/records"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize/internal/callers"
 	"github.com/perfsym/perfsym/symbolize/internal/evidence"
@@ -45,7 +44,6 @@ func (p *pipeline) init(ctx context.Context, in *recording.Input, data *perfdata
 		stages.Reopen, times.Scan, code.Survey = again, again.Scan(ctx), again.Survey(ctx)
 	}
 	p.table.renew()
-	records.SetPreview(data, p.table.index.expect)
 	p.stream = stream.New(ctx, data, stages)
 	p.records = p.stream
 	if jitFiles != nil {

@@ -102,14 +102,29 @@ func (b *Builder) AddFrame(s Site, lines []objfile.Line) FrameID {
 	case s.Start != 0 && s.Reason != 0:
 		symbol, t.starts = uint32(len(t.starts)), append(t.starts, s.Start)
 	}
-	if s.BuildID != "" {
-		t.ids = append(t.ids, make([]buildid.ID, len(t.maps)-len(t.ids))...)
-		if t.ids[m] == "" {
-			t.ids[m] = s.BuildID
-		}
-	}
+	b.setBuildID(m, s.BuildID)
 	t.frames = push(t.frames, frame{s.Addr, s.Offset, m, symbol, uint32(len(t.lines)), s.Mode, s.Caller, s.Reason, s.BuildID != ""})
 	return FrameID(len(t.frames) - 1)
+}
+
+// CopyFrame adds a frame that is like an earlier one, but at addr in m.
+func (b *Builder) CopyFrame(id FrameID, addr uint64, m *maps.Map) FrameID {
+	t := &b.table
+	old, f := t.Frame(id), t.frames[id]
+	t.lines = append(grow.Double(t.lines, len(old.Lines)), old.Lines...)
+	f.addr, f.m, f.linesEnd = addr, b.Map(m), uint32(len(t.lines))
+	b.setBuildID(f.m, old.BuildID)
+	t.frames = push(t.frames, f)
+	return FrameID(len(t.frames) - 1)
+}
+
+func (b *Builder) setBuildID(m MapID, id buildid.ID) {
+	if t := &b.table; id != "" {
+		t.ids = append(t.ids, make([]buildid.ID, len(t.maps)-len(t.ids))...)
+		if t.ids[m] == "" {
+			t.ids[m] = id
+		}
+	}
 }
 
 // push is append for a long list.

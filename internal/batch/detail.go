@@ -6,7 +6,7 @@ import (
 )
 
 // Details is a set of the things that a batch may carry besides stacks.
-type Details uint8
+type Details uint16
 
 // The details that are carried only on request.
 const (
@@ -17,9 +17,22 @@ const (
 	Printed                      // the kernel addresses that a tracepoint's format prints as names
 	Records                      // side rows for the records that are no samples; see [Row.Side]
 
+	// With the rest, a consumer says which addresses it does not show. Processes can then
+	// share frames, which makes those far fewer. A moved frame lies in a file, and has the
+	// map and the address of another process that ran the same code.
+	MovedChains // frames may be moved in stacks of more than one
+	MovedLeaves // and in the others
+	Blank       // a frame with no name and in no file may have the address 0
+
+	Moved       = MovedChains | MovedLeaves
+	NoAddresses = Moved | Blank
+
 	// OfSamples is all that a sample can carry, but for what only its text needs.
 	OfSamples = Raw | Branches | Data | Cgroup
 )
+
+// Moves reports whether the frames of a stack of n may be moved.
+func (d Details) Moves(n int) bool { return d&MovedChains != 0 && n > 1 || d&MovedLeaves != 0 }
 
 // A Detail is what a row carries besides its stack. Any part may be missing.
 type Detail struct {

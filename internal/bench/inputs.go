@@ -37,6 +37,8 @@ record_go() {
 var recipes = map[string]string{
 	"native": `record_go`,
 	"zstd":   `record_go -z`,
+	"shell": `echo 'int main(void) { return 0; }' >a.c
+		record 15000 -g -- sh -ec 'for _ in $(seq $((2000 * SCALE))); do gcc -c a.c; ls -l /usr/bin | sort -k5 | sed s/a/b/ | grep -c x; done >/dev/null'`,
 	"jit": `gcc -O2 -g -fno-omit-frame-pointer -o jit ../workloads/jit.c
 		record 10000 -k mono -g -- ./jit $((50000 * SCALE)) $((10 * SCALE))`,
 	"dwarf": `g++ -O2 -g -fomit-frame-pointer -o textstats ../workloads/textstats.cc

@@ -38,6 +38,8 @@ var rows = []row{
 	{"native", "pprof", " -o out.pb.gz", samply, 1.5, 0, sameProfile},
 	{"native", "timeline", " -o out.json.gz", samply, 0, 4, sameTimeline},
 	{"native", "report --no-children", "", perfReport, 2, 4, sameReport},
+	{"shell", "script --no-inline", "", perfScript, 1, 0, sameScript},
+	{"shell", "pprof", " -o out.pb.gz", samply, 1, 0, sameProfile},
 	{"jit", "pprof", " -o out.pb.gz", samply, 1, 2, sameProfile},
 	{"dwarf", "folded", "", perfScript, 1.4, 0, sameFolded},
 	{"small", "script --no-inline", "", perfScript, 1, 0, sameScript},

@@ -28,13 +28,14 @@ func (h Hooks) Empty() bool { return h.Labels == nil && len(h.Values) == 0 }
 // Run reads src to its end, all in the calling goroutine. It gives use each
 // sample as a batch of one row, with its tags, or whole batches and no tags if h
 // is empty. Labels with a key in taken, which are the exporter's, are dropped.
+// Only hooks see addresses, so without them frames are [batch.Moved].
 func (h Hooks) Run(src batch.Source, taken []string, use func(*batch.Batch, Tags) error) error {
 	for i, v := range h.Values {
 		if v.Name == "" || v.Of == nil {
 			return fmt.Errorf("symbolize: Values[%d] needs both Name and Of", i)
 		}
 	}
-	b := batch.New(0)
+	b := batch.New(batch.Moved)
 	next := func() (Tags, error) { return Tags{}, src.Read(b, batch.Len) }
 	if !h.Empty() {
 		rows := &tap{Source: src, copy: b}

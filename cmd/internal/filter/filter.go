@@ -72,6 +72,9 @@ func (s *source) Read(b *batch.Batch, n int) error {
 	if len(s.Cgroups) > 0 {
 		b.Want |= batch.Cgroup
 	}
+	if len(s.PIDs)+len(s.TIDs)+len(s.Comms) > 0 && b.Want&batch.NoAddresses == batch.Moved {
+		b.Want &^= batch.Moved // or a profile could have the addresses of a process that is left out
+	}
 	err := s.err
 	if err == nil {
 		err = s.Source.Read(b, n)

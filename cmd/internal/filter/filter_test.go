@@ -4,12 +4,16 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
+	"github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/internal/fixture/samples"
 	"github.com/perfsym/perfsym/internal/relay"
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
+	"github.com/perfsym/perfsym/symbolize/export"
 )
 
 // set sets the field of f that a flag's name stands for.
@@ -59,6 +63,24 @@ func TestFilter(t *testing.T) {
 		if listed := slices.Contains(src.Info().Events, raw); listed != (flags != "event:cycles") {
 			t.Errorf("%s: the raw event is listed: %v", flags, listed)
 		}
+	}
+}
+
+func TestProcessLeftOutLendsNoAddresses(t *testing.T) {
+	lib, text := fixture.ELF(t, "id", "f")
+	var records []perfdata.Record
+	for pid := 1; pid <= 2; pid++ {
+		m := fixture.Mmap(uint64(2*pid), pid, uint64(pid)<<32, 0x1000, "/lib.so")
+		m.PgOff = text
+		records = append(records, m, fixture.Sample(m.Time+1, pid, m.Addr))
+	}
+	r := samples.NewReader(t, fixture.Recording(t, fixture.Info(true), records...), &symbolize.Options{Root: fstest.MapFS{"lib.so": {Data: lib}}})
+	var f Filter
+	testenv.Check(t, f.set("pid", "2"))
+	p, err := export.Pprof(relay.Samples(f.Apply(relay.Batches(r))), nil)
+	testenv.Check(t, err)
+	if len(p.Location) != 1 || p.Location[0].Address != 2<<32 || p.Location[0].Line[0].Function.Name != "f" {
+		t.Errorf("want only f, at %#x:\n%v", uint64(2<<32), p)
 	}
 }
 

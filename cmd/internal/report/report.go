@@ -78,8 +78,9 @@ func (o *Options) keys() Keys {
 
 // details returns what the report needs of a sample besides its stack.
 func (o *Options) details() (want batch.Details) {
+	want = batch.NoAddresses
 	if o.Branches {
-		want = batch.Branches
+		want |= batch.Branches
 	}
 	for _, k := range o.keys() {
 		switch _, isField := k.field(); {

@@ -130,8 +130,8 @@ func (b *Binary) Name(vaddr uint64) Name {
 func (b *Binary) AddView() { b.views.Add(1) }
 
 // Lines returns the source positions of a link-time address, which the caller
-// must not change. A Reader asks once per map and address, so they are only
-// worth keeping for a file that has been used through several maps.
+// must not change. They are asked for again only through another map, so they
+// are kept only for a file that has been used through several.
 func (b *Binary) Lines(vaddr uint64) []objfile.Line {
 	keep := b.views.Load() > 1
 	if keep {

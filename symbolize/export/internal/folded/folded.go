@@ -28,7 +28,7 @@ type Options struct {
 func Write(w io.Writer, src batch.Source, o Options) error {
 	f := &folder{Options: o}
 	f.inlined.Render = f.appendInlined
-	if err := relay.Run(src, relay.Sink{Use: f.add}); err != nil {
+	if err := relay.Run(src, relay.Sink{Want: batch.NoAddresses, Use: f.add}); err != nil {
 		return err
 	}
 	if len(f.stacks) == 0 {

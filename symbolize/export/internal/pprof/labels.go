@@ -43,6 +43,7 @@ func (p *Profile) appendNumberLabel(b []byte, name string, n int64) []byte {
 
 // details returns what the labels need of each sample.
 func (o *Options) details() (want batch.Details) {
+	want = batch.Moved // all maps of a file share one mapping
 	if !o.NoLabels {
 		want |= batch.Cgroup
 	}

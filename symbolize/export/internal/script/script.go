@@ -46,6 +46,9 @@ func (o *Options) want() (d batch.Details) {
 	if possible.Has(field.BrStack | field.BrStackSym) {
 		d |= batch.Branches
 	}
+	if !o.NoStacks {
+		d |= batch.MovedChains // they are written as offsets in their files
+	}
 	if o.ShowMmaps || o.ShowTasks || o.ShowSwitches || o.ShowLost {
 		d |= batch.Records
 	}

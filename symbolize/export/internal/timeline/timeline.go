@@ -81,7 +81,7 @@ func (s *sample) ifRunning(v uint64) uint64 {
 func Gather(src batch.Source, o Options) (*Timeline, error) {
 	t := &Timeline{opts: o, byID: make(map[threadID]*thread), start: math.MaxUint64}
 	t.code.noInline = o.NoInline
-	if err := relay.Run(src, relay.Sink{Want: batch.Raw, Use: t.add}); err != nil {
+	if err := relay.Run(src, relay.Sink{Want: batch.Raw | batch.NoAddresses, Use: t.add}); err != nil {
 		return nil, err
 	}
 	if len(t.threads) == 0 {
