@@ -30,10 +30,6 @@ const (
 	Gathering Heap = 104 << 20 // and all stacks; this leaves the process below 150 MiB
 )
 
-// Above slowScan bytes with pointers, as with much JIT code, a collection takes too
-// long to aim below Gathering.
-const slowScan = 16 << 20
-
 // TuneMemory paces the garbage collector for a short-lived command. It yields to
 // GOGC and GOMEMLIMIT.
 func TuneMemory() {
@@ -66,12 +62,12 @@ func setPercent() {
 // percent returns by how much a heap may grow that has so many live bytes, and so
 // many with pointers. The runtime counts no heap as smaller than 4 MiB.
 func (p pace) percent(live, scanned uint64) int {
-	if scanned > slowScan {
-		p.target = max(p.target, uint64(Gathering))
-	}
+	live = max(live, 4<<20)
+	// The work of a collection goes with the pointers, so it must free as much.
+	growth := max(p.growth, int(100*scanned/live))
 	if live > p.target*5/4 {
 		// The target is out of reach.
-		return max(p.growth, 30)
+		return max(growth, 30)
 	}
-	return max(int(100*p.target/max(live, 4<<20))-100, p.growth)
+	return max(int(100*p.target/live)-100, growth)
 }
