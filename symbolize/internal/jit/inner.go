@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"slices"
 	"strconv"
 	"time"
 
@@ -124,7 +123,7 @@ func (p *Process) onlyCandidate(now uint64) *perfMap {
 	if in.relistAt.IsZero() || t.Live && time.Now().After(in.relistAt) {
 		// A stream may ask for each process, so listing gets a twentieth of its time.
 		start := time.Now()
-		in.names = t.listMaps()
+		in.names, _ = t.listMaps()
 		in.relistAt = start.Add(20 * time.Since(start))
 	}
 	if len(in.names) > 0 && !in.surveyed && t.Survey != nil {
@@ -159,26 +158,6 @@ func (p *Process) onlyCandidate(now uint64) *perfMap {
 		return nil
 	}
 	return m
-}
-
-// listMaps returns the paths that the perf maps in all the searched
-// directories had on the profiled machine.
-func (t *Tracker) listMaps() []string {
-	var names []string
-	list := func(root fs.FS, dir string) {
-		entries, _ := fs.ReadDir(root, dir)
-		for _, e := range entries {
-			if IsMap(e.Name()) {
-				names = append(names, mapName(namedPID(e.Name())))
-			}
-		}
-	}
-	for _, dir := range t.Dirs {
-		list(rootfs.Dir(dir), ".")
-	}
-	list(t.Root, "tmp")
-	slices.Sort(names)
-	return slices.Compact(names)
 }
 
 // fits reports whether m describes the memory of p: some of its functions lie

@@ -115,6 +115,9 @@ func (p *Process) owesRefusal() bool {
 func (m *perfMap) refresh(time uint64) bool {
 	live := m.file.tracker.Live
 	switch {
+	case !m.tried && m.file.tracker.lacksMap(m.file.recorded):
+		m.start(fs.ErrNotExist)
+		m.use()
 	case !m.tried || live && m.err != nil && m.poll.due(time, missingInterval):
 		m.start(m.file.locate(0))
 		m.use()

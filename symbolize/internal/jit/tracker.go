@@ -64,6 +64,7 @@ type Tracker struct {
 	window    window
 	ends      [4096]byte // for file.digest
 	inner     innerMaps
+	listing   listing
 	claims    map[string][]*claim // by the file's base name, oldest first
 	sources   map[string]*Source  // by recorded path
 }

@@ -91,7 +91,13 @@ type disk struct {
 	compared *maps.Map // the kernel's map for which spans is known
 	spans    bool
 
-	stamps map[maps.DSO]rootfs.Stamp // as of the latest look
+	looks map[maps.DSO]look
+}
+
+// A look is what was last seen at the path of a DSO.
+type look struct {
+	rootfs.Stamp
+	settled bool // it was written before a map, and so before all later ones
 }
 
 func (d *disk) Root() fs.FS { return d.root }
@@ -171,24 +177,33 @@ func (d *disk) Revised(prev *Mapping, next Mapping) bool {
 	if d.root != rootfs.Host || host != "" && host != running.Hostname() || prev == nil && !growing {
 		return false
 	}
-	old, seen := d.stamps[next.DSO]
-	s := old
+	old, seen := d.looks[next.DSO]
+	if old.settled && !growing {
+		return false
+	}
+	s := old.Stamp
 	if !seen || growing {
 		s = rootfs.Stamp{}
 		if fi, err := rootfs.Host.Stat(rootfs.Name(next.DSO.Path)); err == nil {
 			s = rootfs.QuickStamp(fi)
 		}
-		if d.stamps == nil || len(d.stamps) == maxLiveBindings {
-			d.stamps = make(map[maps.DSO]rootfs.Stamp)
+		if d.looks == nil || len(d.looks) == maxLiveBindings {
+			d.looks = make(map[maps.DSO]look)
 		}
-		d.stamps[next.DSO] = s
+		d.looks[next.DSO] = look{Stamp: s}
 	}
 	if prev == nil || !next.isOf(s) {
 		return false
 	}
-	a, b := times.WallAgainst(prev.Time, s.Modified), times.WallAgainst(next.Time, s.Modified)
-	return seen && !s.Changed.Equal(old.Changed) ||
-		a.Before(s.Modified) != b.Before(s.Modified) || times.Undecided(a, s.Modified) != times.Undecided(b, s.Modified)
+	// How a map's time stands to the file's.
+	type order struct{ before, undecided bool }
+	orderOf := func(m *Mapping) order {
+		w := times.WallAgainst(m.Time, s.Modified)
+		return order{w.Before(s.Modified), times.Undecided(w, s.Modified)}
+	}
+	first, later := orderOf(prev), orderOf(&next)
+	d.looks[next.DSO] = look{s, first == order{} && later == order{}}
+	return seen && !s.Changed.Equal(old.Changed) || first != later
 }
 
 func (d *disk) Members(dso maps.DSO) []store.Member {
