@@ -198,15 +198,11 @@ func waitForGoroutines(t *testing.T, n int) {
 }
 
 func TestCloseLeavesNothing(t *testing.T) {
-	descriptors := func() int {
-		fds, _ := os.ReadDir("/proc/self/fd") // none where there is no /proc
-		return len(fds)
-	}
 	var f memFile
 	writeLong(t, &f, 4, 8, 128, true)
 	for _, b := range [][]byte{f.b, copyOf(t, f.b, forms["zstd-pipe"]), wrappers["zstd"](t, f.b)} {
 		name := tempFile(t, "perf.data", b)
-		goroutines, fds := runtime.NumGoroutine(), descriptors()
+		goroutines, fds := runtime.NumGoroutine(), testenv.Descriptors()
 		r, err := perfdata.Open(name, &perfdata.Options{SortBuffer: 1})
 		testenv.Check(t, err)
 		for range 10 {
@@ -215,7 +211,9 @@ func TestCloseLeavesNothing(t *testing.T) {
 		}
 		testenv.Check(t, errors.Join(r.Close(), r.Close()))
 		waitForGoroutines(t, goroutines)
-		equal(t, "open files", descriptors(), fds)
+		if n := testenv.Descriptors() - fds; n > 0 {
+			t.Errorf("%d files are left open", n)
+		}
 		if _, err := r.Next(); err == nil || errors.Is(err, io.EOF) {
 			t.Errorf("Next after Close returned %v", err)
 		}

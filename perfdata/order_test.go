@@ -210,14 +210,6 @@ func writeLong(t testing.TB, w io.Writer, cpus, rounds, perRing int, markers boo
 	testenv.Check(t, pw.Close())
 }
 
-func liveHeap() int64 {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.GC() // the second empties pools
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
-}
-
 func TestMemoryIsFlat(t *testing.T) {
 	const samples = 64 << 10 // of 1 KiB each
 	for _, tt := range []struct {
@@ -238,7 +230,7 @@ func TestMemoryIsFlat(t *testing.T) {
 			if tt.pipe {
 				src = unseekable(buf.Bytes())
 			}
-			base, n := liveHeap(), uint64(0)
+			base, n := testenv.LiveHeap(), uint64(0)
 			for rec, err := range open(t, src, &perfdata.Options{SortBuffer: 2 << 20}).All() {
 				testenv.Check(t, err)
 				if s, ok := rec.(*perfdata.Sample); ok {
@@ -246,7 +238,7 @@ func TestMemoryIsFlat(t *testing.T) {
 						t.Fatalf("sample %d has time %d", n, s.Time)
 					}
 					if n%(samples/4) == 1 {
-						if used := liveHeap() - base; used > 8<<20 {
+						if used := testenv.LiveHeap() - base; used > 8<<20 {
 							t.Fatalf("%d bytes in use at sample %d", used, n)
 						}
 					}

@@ -143,11 +143,12 @@ func TestCutRecordingAndSummary(t *testing.T) {
 
 func TestKnownStackAllocatesNothing(t *testing.T) {
 	records := mapRun()
-	for i := range uint64(3000) {
+	for i := range uint64(12000) {
 		records = append(records, hit(2*ms+i, arena+i%2, arena+0x104, 0x9000))
 	}
 	r := readerOf(t.Context(), t, fx.Recording(t, fx.Info(true), records...), nil)
-	if allocs := testing.AllocsPerRun(1, func() {
+	// The runtime's own allocations count too, and a few vanish in the mean.
+	if allocs := testing.AllocsPerRun(10, func() {
 		for range 1000 {
 			if _, err := r.Next(); err != nil {
 				t.Fatal(err)

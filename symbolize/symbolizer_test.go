@@ -112,13 +112,6 @@ func TestAdviceWithoutARecording(t *testing.T) {
 	}
 }
 
-func heapInUse() int64 {
-	runtime.GC()
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
-}
-
 func TestManyGoroutinesWithinLimits(t *testing.T) {
 	testenv.LinuxAMD64(t)
 	// Long names make each file weigh about 100 KB when it is loaded.
@@ -134,12 +127,8 @@ func TestManyGoroutinesWithinLimits(t *testing.T) {
 		lib := makeELF(t, "", names...)
 		mapped = append(mapped, lib.mapOf(putFile(t, dir, fmt.Sprint(i), lib.data)))
 	}
-	descriptors := func() int {
-		list, _ := os.ReadDir("/proc/self/fd")
-		return len(list)
-	}
 	use := func(limit int64) (held int64) {
-		heap, open := heapInUse(), descriptors()
+		heap, open := testenv.LiveHeap(), testenv.Descriptors()
 		s := symbolize.NewSymbolizer(&symbolize.Options{MemoryLimit: limit, Finder: buildid.Chain()})
 		var wg sync.WaitGroup
 		for seed := range uint64(8) {
@@ -155,12 +144,12 @@ func TestManyGoroutinesWithinLimits(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		held = heapInUse() - heap
-		if n := descriptors() - open; n > 140 {
+		held = testenv.LiveHeap() - heap
+		if n := testenv.Descriptors() - open; n > 140 {
 			t.Errorf("%d descriptors for %d files", n, files)
 		}
-		if s.Close(); descriptors() > open {
-			t.Errorf("%d descriptors are left after Close", descriptors()-open)
+		if s.Close(); testenv.Descriptors() > open {
+			t.Errorf("%d descriptors are left after Close", testenv.Descriptors()-open)
 		}
 		return held
 	}

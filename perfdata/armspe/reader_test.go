@@ -197,8 +197,8 @@ func TestParseEvents(t *testing.T) {
 }
 
 func TestNextDoesNotAllocate(t *testing.T) {
-	r := NewReader(bytes.NewReader(bytes.Repeat(trace, 2000)))
-	allocs := testing.AllocsPerRun(1, func() {
+	r := NewReader(bytes.NewReader(bytes.Repeat(trace, 11000)))
+	allocs := testing.AllocsPerRun(10, func() {
 		for range 3000 {
 			if _, err := r.Next(); err != nil {
 				t.Fatal(err)

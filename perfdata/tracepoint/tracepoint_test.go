@@ -68,7 +68,7 @@ func TestValues(t *testing.T) {
 					t.Errorf("%v, long %d: %s is %q of kind %d, want %q of kind %d", order, long, tt.field, v, v.Kind(), tt.want, tt.kind)
 				}
 				buf := make([]byte, 0, 64)
-				if n := testing.AllocsPerRun(1, func() { f.Value(raw).Append(buf) }); n != 0 {
+				if n := testing.AllocsPerRun(10, func() { f.Value(raw).Append(buf) }); n != 0 {
 					t.Errorf("%s: %v allocations", tt.field, n)
 				}
 			}

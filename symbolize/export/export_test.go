@@ -16,6 +16,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -197,22 +198,15 @@ func TestOutputIgnoresTheNumberOfCores(t *testing.T) {
 	}
 }
 
-func liveHeap() int64 {
-	runtime.GC()
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
-}
-
 // A Reader's caches are bounded, so equal frames can come under new pointers
 // without end. Keeping them all would take over 100 MiB here.
 func TestMemoryIsFlat(t *testing.T) {
 	const n, depth, limit = 80000, 12, 70 << 20
 	for _, f := range []format{formats[0], formats[2], formats[3]} {
-		before, given, grown := liveHeap(), 0, int64(0)
+		before, given, grown := testenv.LiveHeap(), 0, int64(0)
 		src := &source{next: func() (*symbolize.Sample, error) {
 			if given++; given > n {
-				grown = liveHeap() - before
+				grown = testenv.LiveHeap() - before
 				return nil, io.EOF
 			}
 			frames := make([]*symbolize.Frame, depth)

@@ -17,6 +17,7 @@ import (
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/internal/relay"
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 )
@@ -99,7 +100,7 @@ func TestMergeTakesPassingSamplesInTurn(t *testing.T) {
 
 func TestAbandonedMergeLeavesNothingOpen(t *testing.T) {
 	j := newJob(t, (readAhead+4)*turnLen, 10, 10, 10, 10)
-	before, _ := os.ReadDir("/proc/self/fd")
+	before := testenv.Descriptors()
 	synctest.Test(t, func(t *testing.T) { // fails if a goroutine is left
 		err := j.Run(t.Context(), func(src symbolize.Source) error {
 			if _, err := src.Next(); err != nil {
@@ -112,8 +113,8 @@ func TestAbandonedMergeLeavesNothingOpen(t *testing.T) {
 			t.Errorf("got error %v, want that of the output", err)
 		}
 	})
-	if after, _ := os.ReadDir("/proc/self/fd"); len(after) > len(before) {
-		t.Errorf("%d files are left open", len(after)-len(before))
+	if n := testenv.Descriptors() - before; n > 0 {
+		t.Errorf("%d files are left open", n)
 	}
 }
 
