@@ -78,7 +78,7 @@ func TestRecordedBuildKeepsItsNames(t *testing.T) {
 				{"reinstalled", "cp -p saved new; mv new app"},
 				{"moved back", "mv spare app"},
 			} {
-				time.Sleep(20 * time.Millisecond) // a tick of the clock that stamps files
+				testenv.Check(t, testenv.AwaitFileClock(20*time.Millisecond))
 				testenv.Run(t, dir, "sh", "-c", change.command)
 				for _, how := range readings {
 					// The cache must not stand in for the file.

@@ -134,7 +134,7 @@ func TestSymbolizerNoticesAnotherBuild(t *testing.T) {
 	defer s.Close()
 	dir := t.TempDir()
 	for _, name := range []string{"alpha", "bravo"} {
-		time.Sleep(20 * time.Millisecond) // a tick of the clock that stamps files
+		testenv.Check(t, testenv.AwaitFileClock(0))
 		lib := makeELF(t, "", name)
 		path := putFile(t, dir, "lib.so", lib.data)
 		if err := os.Chtimes(path, time.Time{}, time.Unix(1, 0)); err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/internal/running"
@@ -78,17 +79,13 @@ func newHistory(t *testing.T, ids string, builds []madeELF) *history {
 // step keeps events further apart than the ticks that stamp files.
 func (h *history) step(what string) {
 	h.steps = append(h.steps, what)
-	time.Sleep(40 * time.Millisecond)
+	h.check(testenv.AwaitFileClock(40 * time.Millisecond))
 }
 
 func (h *history) now() uint64 { return uint64(time.Hour + time.Since(h.begun)) }
 
 func (h *history) mmap(pid int, addr uint64, path string) *perfdata.Mmap {
-	f, err := os.Open(path)
-	h.check(err)
-	defer f.Close()
-	s, err := rootfs.StampOf(f)
-	h.check(err)
+	s := stampOf(h.t, path)
 	m := fixture.Mmap(h.now(), pid, addr, funcSize, path)
 	m.Inode, m.InodeGeneration = s.Inode, uint64(s.Generation)
 	h.records = append(h.records, m)
@@ -215,7 +212,7 @@ func namesOf(t *testing.T, name, how string, o symbolize.Options) (names, warnin
 		defer func() { _ = os.Rename(name+".moved", name) }()
 		r, err = symbolize.Open(t.Context(), name+".moved", &o)
 	case "copy":
-		r, err = symbolize.Open(t.Context(), putFile(t, t.TempDir(), "copy", contentsOf(t, name)), &o)
+		r, err = symbolize.Open(t.Context(), instantCopy(t, name), &o)
 	case "archive":
 		packed := archiveOf(t, name, o)
 		warnings = nil
@@ -239,6 +236,16 @@ func namesOf(t *testing.T, name, how string, o symbolize.Options) (names, warnin
 		}
 	}
 	return names, warnings
+}
+
+// instantCopy copies a file in no time, however busy the machine is. A slow copy
+// can pass for the original: see "What no evidence can decide".
+func instantCopy(t *testing.T, name string) string {
+	copied := putFile(t, t.TempDir(), "copy", contentsOf(t, name))
+	if err := os.Chtimes(copied, time.Time{}, stampOf(t, copied).Born); err != nil {
+		t.Error(err)
+	}
+	return copied
 }
 
 func threeBuilds(t *testing.T) []madeELF {
@@ -332,7 +339,7 @@ func TestRunsOnBothSidesOfAChange(t *testing.T) {
 				for _, reading := range []string{"name", "stdin", "archive"} {
 					names, warnings := namesOf(t, h.out.Name(), reading, symbolize.Options{})
 					// Without generations, only a warning is possible after mv.
-					if len(warnings) != 1 || !slices.Equal(names, []string{"", "f1"}) && (how != "mv" || hasGenerations(t, h.path)) {
+					if len(warnings) != 1 || !slices.Equal(names, []string{"", "f1"}) && (how != "mv" || stampOf(t, h.path).Generation != 0) {
 						t.Errorf("%s, IDs in %s, read by %s: names %q with warnings %q", how, ids, reading, names, warnings)
 					}
 				}
@@ -368,13 +375,14 @@ func TestChangeIsPlacedByTheLastSample(t *testing.T) {
 	}
 }
 
-func hasGenerations(t *testing.T, name string) bool {
+func stampOf(t *testing.T, name string) (s rootfs.Stamp) {
 	f, err := os.Open(name)
+	if err == nil {
+		defer f.Close()
+		s, err = rootfs.StampOf(f)
+	}
 	if err != nil {
 		t.Error(err)
-		return false
 	}
-	defer f.Close()
-	s, _ := rootfs.StampOf(f)
-	return s.Generation != 0
+	return s
 }

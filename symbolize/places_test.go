@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/fixture"
@@ -100,7 +99,7 @@ func TestFileThatChangesWhileItIsRead(t *testing.T) {
 			defer r.Close()
 			_, err = r.Next()
 			testenv.Check(t, err)
-			time.Sleep(20 * time.Millisecond) // a tick of the clock that stamps files
+			testenv.Check(t, testenv.AwaitFileClock(0))
 			putFile(t, dir, "lib.so", test.now.data)
 			s, err := r.Next()
 			testenv.Check(t, err)

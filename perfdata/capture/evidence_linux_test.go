@@ -141,7 +141,7 @@ func TestBuildIDIsReadOnlyFromTheFileThatWasMapped(t *testing.T) {
 		t.Errorf("another generation has the ID %v", got)
 	}
 
-	time.Sleep(20 * time.Millisecond) // the times of files are coarse
+	testenv.Check(t, testenv.AwaitFileClock(0))
 	other := overwriteID(t, mapping.Path, id)
 	if before, after := complete(mapping, mapped).BuildID, complete(mapping, time.Now()).BuildID; before != "" || after != other {
 		t.Errorf("mappings from before and after a change have the IDs %q and %q, want none and %q", before, after, other)
