@@ -100,7 +100,7 @@ func (n *node) length() (count int) {
 
 func main() {
 	lengths := map[int]int{}
-	for i := range 3000 {
+	for i := range 10000 {
 		var list *node
 		for range 1000 {
 			list = &node{list}

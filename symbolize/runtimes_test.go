@@ -88,12 +88,17 @@ console.log(sum);
 	}
 }
 
+// pythonSpin defines a function that takes 0.2 s of a processor of any speed.
+const pythonSpin = `import time
+def spin():
+    x, end = 0, time.process_time() + 0.2
+    while time.process_time() < end:
+        for i in range(500000): x += i * i
+`
+
 func TestLivePythonWithFork(t *testing.T) {
 	const script = `import os
-def spin():
-    x = 0
-    for i in range(2000000): x += i * i
-def in_child(): spin()
+` + pythonSpin + `def in_child(): spin()
 def in_parent(): spin()
 def main():
     if os.fork() == 0:

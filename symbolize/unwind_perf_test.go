@@ -30,6 +30,7 @@ func recordWork(t *testing.T, compile string, size, depth int) string {
 
 // An unwoundStack is the user part of a sample's stack.
 type unwoundStack struct {
+	pid       int
 	frames    []*symbolize.Frame
 	names     string // leaf first, with a space before and after each
 	truncated bool
@@ -48,7 +49,7 @@ func unwoundWithin(t *testing.T, name string, memory int64) (stacks []unwoundSta
 	}
 	r := samples.Open(t, name, &symbolize.Options{NoLines: true, MemoryLimit: memory, Warn: warn})
 	for s := range samples.All(t, r) {
-		u := unwoundStack{names: " ", truncated: s.Stack.Truncated, kernel: s.Leaf.Mode == perfdata.ModeKernel}
+		u := unwoundStack{pid: s.Thread.PID, names: " ", truncated: s.Stack.Truncated, kernel: s.Leaf.Mode == perfdata.ModeKernel}
 		for _, f := range s.Stack.Frames {
 			if f.Mode == perfdata.ModeUser {
 				u.frames, u.names = append(u.frames, f), u.names+f.Name()+" "
@@ -69,18 +70,27 @@ func countStacks(stacks []unwoundStack, parts ...string) int {
 	return n
 }
 
+// fromFirstToLast returns the stacks of each process from its first that matches
+// to its last.
+func fromFirstToLast(stacks []unwoundStack, matches func(unwoundStack) bool) (run []unwoundStack) {
+	since := make(map[int][]unwoundStack) // the last match
+	for _, s := range stacks {
+		if between, begun := since[s.pid]; matches(s) {
+			run, since[s.pid] = append(append(run, between...), s), nil
+		} else if begun {
+			since[s.pid] = append(between, s)
+		}
+	}
+	return run
+}
+
 func TestUnwindAgreesWithPerf(t *testing.T) {
 	for _, compile := range []string{"gcc", "gcc -static", "gcc -fuse-ld=mold", "clang-19", "clang-19 -fuse-ld=lld"} {
 		t.Run(compile, func(t *testing.T) {
 			data := recordWork(t, compile, 16384, 2)
 			stacks, _ := unwoundStacks(t, data)
-			// Before main the dynamic linker runs, and after it the kernel.
 			inMain := func(s unwoundStack) bool { return strings.Contains(s.names, " descend ") }
-			first, last := slices.IndexFunc(stacks, inMain), len(stacks)-1
-			for last > 0 && !inMain(stacks[last]) {
-				last--
-			}
-			run := stacks[max(first, 0) : last+1]
+			run := fromFirstToLast(stacks, inMain) // before it the dynamic linker runs, and after it the kernel
 			whole := countStacks(run, " main ", " _start ")
 			if len(run) < 200 || whole < len(run)*99/100 {
 				t.Errorf("%d of %d stacks reach main and _start", whole, len(run))
@@ -198,10 +208,7 @@ func TestUnwindStrippedGo(t *testing.T) {
 
 func TestUnwindPythonJIT(t *testing.T) {
 	testenv.LinuxAMD64(t)
-	const script = `def spin():
-    x = 0
-    for i in range(2000000): x += i * i
-def middle(n):
+	const script = pythonSpin + `def middle(n):
     if n: middle(n - 1)
     else: spin()
 def outer(): middle(2)

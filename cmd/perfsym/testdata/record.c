@@ -3,14 +3,23 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static pthread_barrier_t start;
 
+static long used_ms(void) {
+	struct timespec t;
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
+	return t.tv_sec * 1000 + t.tv_nsec / 1000000;
+}
+
+// Each works long enough for a few samples at 99 Hz, on a machine of any speed.
 #define WORK(name) \
 	__attribute__((noinline)) void name(void) { \
-		for (volatile long i = 0; i < 40000000; i++) { \
-		} \
+		for (long end = used_ms() + 40; used_ms() < end;) \
+			for (volatile long i = 0; i < 4000000; i++) { \
+			} \
 	}
 
 WORK(in_main)
