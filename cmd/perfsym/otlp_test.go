@@ -70,7 +70,7 @@ func TestOTLPReadsAPipeWhileTheReceiverStalls(t *testing.T) {
 	})
 	var recs []perfdata.Record
 	for i := range uint64(50_000) { // far more than any buffer holds
-		recs = append(recs, fixture.Sample(1e9+i*1e5, 10, 0x10), new(perfdata.FinishedRound))
+		recs = append(recs, fixture.Sample(1e9+i*uint64(time.Hour/10_000), 10, 0x10), new(perfdata.FinishedRound))
 	}
 	data := fixture.Recording(t, fixture.Info(false), recs...)
 	in, out := io.Pipe()
@@ -79,7 +79,8 @@ func TestOTLPReadsAPipeWhileTheReceiverStalls(t *testing.T) {
 		out.CloseWithError(err)
 		close(read)
 	}()
-	o := execute(t.Context(), in, "otlp", "-", "--endpoint", rec.URL, "--every", "1s", "--timeout", "1h")
+	// A pipe's windows also end by the clock, which these are too long for.
+	o := execute(t.Context(), in, "otlp", "-", "--endpoint", rec.URL, "--every", "1h", "--timeout", "1h")
 	if _, profiles := rec.Taken(); o.status != 1 || otlptest.Total(profiles) != 40_000 || !strings.Contains(o.stderr, "10000 of 50000 samples were dropped") {
 		t.Errorf("status %d, %d samples came\n%s", o.status, otlptest.Total(profiles), o.stderr)
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -243,21 +244,20 @@ func TestRecordEndsTheCommandIfItCannotWrite(t *testing.T) {
 }
 
 // awaitSample reads a recording that is being made until it has a sample.
-func awaitSample(t *testing.T, data string) {
-	t.Helper()
+func awaitSample(data string) error {
 	for range 3000 {
 		if r, err := perfdata.Open(data, nil); err == nil {
 			for rec := range r.All() {
 				if _, ok := rec.(*perfdata.Sample); ok {
 					r.Close()
-					return
+					return nil
 				}
 			}
 			r.Close()
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	t.Fatal("no sample has been written")
+	return errors.New("no sample has been written")
 }
 
 func TestRecordAsAProcess(t *testing.T) {
@@ -269,7 +269,7 @@ func TestRecordAsAProcess(t *testing.T) {
 		data = filepath.Join(t.TempDir(), "perf.data")
 		cmd = exec.Command(perfsym, slices.Concat([]string{"record", "-o", data}, flags, []string{"sh", "-c", forever})...)
 		startProcess(t, cmd)
-		awaitSample(t, data)
+		testenv.Check(t, awaitSample(data))
 		return cmd, data
 	}
 

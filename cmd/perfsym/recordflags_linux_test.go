@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -154,7 +156,15 @@ func TestRecordOnlySomeThreads(t *testing.T) {
 
 func TestRecordAfterADelay(t *testing.T) {
 	_, data := recordingDir(t)
-	info, samples := recorded(t, data, "-e cpu-clock:u -D 300 --duration 1", "sh", "-c", "while :; do :; done")
+	stop := data + ".stop"
+	var stopper sync.WaitGroup
+	defer stopper.Wait()
+	stopper.Go(func() {
+		if err := errors.Join(awaitSample(data), os.WriteFile(stop, nil, 0o666)); err != nil {
+			t.Error(err)
+		}
+	})
+	info, samples := recorded(t, data, "-e cpu-clock:u -D 300", "sh", "-c", `until [ -e "$0" ]; do :; done`, stop)
 	if len(samples) == 0 {
 		t.Fatal("no samples")
 	}
@@ -166,6 +176,15 @@ func TestRecordAfterADelay(t *testing.T) {
 		if !strings.Contains(line, `"comm":"sh"`) || strings.Contains(line, `"unmapped"`) {
 			t.Fatalf("want only samples of sh, with the mappings that it made earlier; got %s", line)
 		}
+	}
+}
+
+func TestDurationCountsFromTheEndOfTheDelay(t *testing.T) {
+	_, data := recordingDir(t)
+	start := time.Now()
+	recorded(t, data, "-D 500 --duration 0.1", "sleep", "600")
+	if took := time.Since(start); took < 600*time.Millisecond {
+		t.Errorf("the recording ended after %v", took)
 	}
 }
 

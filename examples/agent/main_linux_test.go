@@ -16,9 +16,9 @@ import (
 	"github.com/perfsym/perfsym/internal/testenv"
 )
 
-// watch runs the agent on a shell script until it has logged three windows, and
-// returns its directory and the samples that it counted.
-func watch(t *testing.T, script string, args ...string) (dir string, samples int64) {
+// watch runs the agent on a shell script until it has logged three windows and
+// the least samples, and returns its directory and the samples that it counted.
+func watch(t *testing.T, script string, least int64, args ...string) (dir string, samples int64) {
 	testenv.PerfEvents(t)
 	dir = t.TempDir()
 	testenv.Run(t, ".", testenv.Tool(t, "go"), "build", "-o", dir, ".")
@@ -40,11 +40,12 @@ func watch(t *testing.T, script string, args ...string) (dir string, samples int
 	if err != nil {
 		t.Fatal(err)
 	}
-	for windows, lines := 0, bufio.NewScanner(log); lines.Scan(); {
+	for windows, stopped, lines := 0, false, bufio.NewScanner(log); lines.Scan(); {
 		t.Log(lines.Text())
 		if words := strings.Fields(lines.Text()); len(words) > 4 && words[4] == "samples," {
 			n, _ := strconv.ParseInt(words[3], 10, 64)
-			if samples, windows = samples+n, windows+1; windows == 3 {
+			if samples, windows = samples+n, windows+1; !stopped && windows >= 3 && (samples >= least || windows > 200) {
+				stopped = true
 				_ = agent.Process.Signal(os.Interrupt)
 			}
 		}
@@ -56,7 +57,7 @@ func watch(t *testing.T, script string, args ...string) (dir string, samples int
 }
 
 func TestQuietProcessGetsItsFiles(t *testing.T) {
-	dir, _ := watch(t, "read line")
+	dir, _ := watch(t, "read line", 0)
 	names, _ := filepath.Glob(filepath.Join(dir, "*.pb.gz"))
 	if len(names) < 3 {
 		t.Fatalf("the files are %q", names)
@@ -82,7 +83,7 @@ func TestBusyProcessIsSent(t *testing.T) {
 		}
 		return try > 0
 	})
-	_, samples := watch(t, "while :; do :; done", "-endpoint", rec.URL)
+	_, samples := watch(t, "while :; do :; done", 1, "-endpoint", rec.URL)
 	var came int64
 	_, profiles := rec.Taken()
 	for _, p := range profiles {
