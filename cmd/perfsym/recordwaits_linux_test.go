@@ -49,8 +49,8 @@ func TestWaitsAreThoseThatTheProgramMeasures(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			// The program counts the time for which a hypervisor took its CPU,
-			// and no record shows that. Such a run is made again.
+			// A hypervisor may also take the CPU without telling the kernel.
+			// Such a run is made again.
 			var wrong []string
 			for range 4 {
 				if wrong = compareWaits(t, record(t), data); wrong == nil {
@@ -73,18 +73,19 @@ func compareWaits(t *testing.T, printed, data string) (wrong []string) {
 	off, wall := timeUnder(t, data, "off-cpu"), timeUnder(t, data, "wall")
 	for _, line := range lines {
 		var function string
-		var passed, waited float64
-		if _, err := fmt.Sscan(line, &function, &passed, &waited); err != nil {
+		var passed, waited, stolen float64
+		if _, err := fmt.Sscan(line, &function, &passed, &waited, &stolen); err != nil {
 			t.Fatal(err)
 		}
 		slack := 0.05 * waited
 		if function == "spin" {
 			slack = 0.05 * passed // on an idle machine it does not wait at all
 		}
-		text := fmt.Sprintf("%s: off the CPU for %.1f ms of %.1f; the program measures %.1f of %.1f",
-			function, off[function]/1e6, wall[function]/1e6, waited/1e6, passed/1e6)
+		text := fmt.Sprintf("%s: off the CPU for %.1f ms of %.1f; the program measures %.1f of %.1f, with %.1f stolen",
+			function, off[function]/1e6, wall[function]/1e6, waited/1e6, passed/1e6, stolen/1e6)
 		t.Log(text)
-		if math.Abs(off[function]-waited) > slack || math.Abs(wall[function]-passed) > 0.05*passed {
+		// No sample is taken while the CPU is stolen.
+		if math.Abs(off[function]-waited) > slack || wall[function] > 1.05*passed || wall[function] < 0.95*passed-stolen {
 			wrong = append(wrong, text)
 		}
 	}
