@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"os/exec"
@@ -92,7 +93,7 @@ func TestRecordCommandLinesOfGuides(t *testing.T) {
 	for guide, line := range map[string]string{
 		"cargo-flamegraph":           "-F 997 --call-graph dwarf,64000 -g -o perf.data PROGRAM",
 		"cargo-flamegraph --pid":     "-F 997 --call-graph dwarf,16384 -g -z=1 -o perf.data -p PID",
-		"FlameGraph":                 "-F 99 -p PID -g -- sleep 1",
+		"FlameGraph":                 "-F 99 -p PID -g -- cat", // for sleep, which a stall could outlast
 		"the Firefox Profiler":       "-g -F 999 PROGRAM",
 		"the Firefox Profiler, -k":   "-g -k mono -F 999 -p PID",
 		"llvm-profgen":               "-b PROGRAM",
@@ -100,13 +101,14 @@ func TestRecordCommandLinesOfGuides(t *testing.T) {
 	} {
 		t.Run(guide, func(t *testing.T) {
 			os.Remove(data)
+			var output io.Reader // ends with the process
 			if strings.Contains(line, "PID") {
 				cmd := exec.Command(exe, "wait")
 				cmd.Stdin = untilFilled(data)
-				startProcess(t, cmd)
+				output = startProcess(t, cmd)
 				line = strings.Replace(line, "PID", strconv.Itoa(cmd.Process.Pid), 1)
 			}
-			o := execute(t.Context(), nil, append([]string{"record"}, strings.Fields(strings.Replace(line, "PROGRAM", exe, 1))...)...)
+			o := execute(t.Context(), output, append([]string{"record"}, strings.Fields(strings.Replace(line, "PROGRAM", exe, 1))...)...)
 			if o.status == 1 && strings.Contains(o.stderr, "this machine cannot record these branches") {
 				t.Skip("the flags are taken, but this machine records no branches")
 			}
