@@ -57,7 +57,7 @@ func assemble(t *testing.T, target, source string, flags ...string) linked {
 
 // scene returns a scene with one sample for each stack of labels, leaf first.
 func (p linked) scene(t *testing.T, arch string, stacks map[string]string) scene {
-	sc := scene{info: fixture.Info(true), files: map[string][]byte{"/prog": contentsOf(t, p.dir+"/prog")}, records: []perfdata.Record{p.text}}
+	sc := scene{info: fixture.Info(true), files: map[string][]byte{"/prog": testenv.ReadFile(t, p.dir+"/prog")}, records: []perfdata.Record{p.text}}
 	sc.info.Arch = arch
 	for labels, want := range stacks {
 		var addrs []uint64

@@ -24,7 +24,7 @@ func TestDamagedDebugFileCountsAsDamage(t *testing.T) {
 	putFile(t, dir, "p.c", []byte("int main(void) { return 0; }"))
 	testenv.Run(t, dir, testenv.Tool(t, "gcc"), "-g", "-Wl,--build-id", "p.c", "-o", "full")
 	testenv.Run(t, dir, testenv.Tool(t, "objcopy"), "--strip-all", "--add-gnu-debuglink=full", "full", "prog")
-	full := contentsOf(t, filepath.Join(dir, "full"))
+	full := testenv.ReadFile(t, filepath.Join(dir, "full"))
 	for name, test := range map[string]struct {
 		data    []byte
 		damaged bool
@@ -33,7 +33,7 @@ func TestDamagedDebugFileCountsAsDamage(t *testing.T) {
 		"cut": {full[:len(full)/2], true}, "packed and cut": {gzipOf(full)[:200], true}, "no ELF file": {[]byte("BZh91AY&SY"), true},
 	} {
 		work, damaged := t.TempDir(), false
-		putFile(t, work, "prog", contentsOf(t, filepath.Join(dir, "prog")))
+		putFile(t, work, "prog", testenv.ReadFile(t, filepath.Join(dir, "prog")))
 		putFile(t, work, "full", test.data)
 		addr, _ := symbolIn(t, filepath.Join(dir, "full"), "main")
 		f := frameAt(t, work, addr, &symbolize.Options{Warn: func(w symbolize.Warning) { damaged = damaged || w.Kind == symbolize.WarnDamage }})

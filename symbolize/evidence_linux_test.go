@@ -191,7 +191,7 @@ func TestVDSOOfARunning32BitProcess(t *testing.T) {
 	// The kernel tells each process where __kernel_vsyscall is.
 	const atSysinfo = 32
 	frames := make([]symbolize.Frame, 1)
-	for aux := range slices.Chunk(contentsOf(t, fmt.Sprintf("/proc/%d/auxv", cmd.Process.Pid)), 8) {
+	for aux := range slices.Chunk(testenv.ReadFile(t, fmt.Sprintf("/proc/%d/auxv", cmd.Process.Pid)), 8) {
 		if binary.LittleEndian.Uint32(aux) == atSysinfo {
 			frames[0].Addr = uint64(binary.LittleEndian.Uint32(aux[4:]))
 		}

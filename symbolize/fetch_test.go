@@ -62,7 +62,7 @@ func eachKindOfFetch(t *testing.T, test func(*testing.T, *server, func(context.C
 	for path, kind := range map[string]buildid.Kind{"gone": buildid.Executable, "stripped": buildid.Debug} {
 		t.Run(path, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				srv := &server{kind: kind, data: contentsOf(t, prog)}
+				srv := &server{kind: kind, data: testenv.ReadFile(t, prog)}
 				s := symbolize.NewSymbolizer(&symbolize.Options{Finder: srv})
 				defer s.Close()
 				dso := maps.DSO{Path: dir + "/" + path, BuildID: idIn(t, prog)}

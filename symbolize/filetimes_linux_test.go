@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/perfsym/perfsym/internal/rootfs"
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 	"github.com/perfsym/perfsym/symbolize/internal/running"
@@ -35,7 +35,7 @@ func TestOverwriteRightAfterTheLastSample(t *testing.T) {
 				t.Run(fmt.Sprint(how, ", IDs in ", ids, ", clock ahead by ", ahead), func(t *testing.T) {
 					t.Parallel()
 					h := newHistory(t, ids, builds)
-					if h.stampOf(h.path).Born.IsZero() {
+					if stampOf(t, h.path).Born.IsZero() {
 						t.Skip("the file system keeps no times of birth")
 					}
 					h.usePerfClock(ahead)
@@ -65,11 +65,11 @@ func TestRecordingWithARoundedTime(t *testing.T) {
 		}
 		h.end()
 		// zip may round it to before the program was built.
-		rounded := h.stampOf(h.path).Born.Truncate(time.Second)
+		rounded := stampOf(t, h.path).Born.Truncate(time.Second)
 		if rounded.IsZero() {
 			t.Skip("the file system keeps no times of birth")
 		}
-		unpacked := putFile(t, h.dir, "unpacked", contentsOf(t, h.out.Name()))
+		unpacked := putFile(t, h.dir, "unpacked", testenv.ReadFile(t, h.out.Name()))
 		h.check(os.Chtimes(unpacked, time.Time{}, rounded))
 		names, warnings := namesOf(t, unpacked, "name", symbolize.Options{})
 		if !slices.Equal(names, []string{want}) || (len(warnings) == 0) != (want == "f0") {
@@ -101,7 +101,7 @@ func TestProgramFromTheFuture(t *testing.T) {
 func TestPerfMapWithinTheClocksMargin(t *testing.T) {
 	t.Parallel()
 	h := newHistory(t, "none", threeBuilds(t))
-	if h.stampOf(h.path).Born.IsZero() {
+	if stampOf(t, h.path).Born.IsZero() {
 		t.Skip("the file system keeps no times of birth")
 	}
 	h.usePerfClock(0)
@@ -110,7 +110,7 @@ func TestPerfMapWithinTheClocksMargin(t *testing.T) {
 	if names, warnings := namesOf(t, h.out.Name(), "name", symbolize.Options{}); !slices.Equal(names, h.truth) || warnings != nil {
 		t.Errorf("the process's own map: names %q with warnings %q", names, warnings)
 	}
-	h.check(os.Chtimes(h.perfMap(), time.Time{}, h.stampOf(h.out.Name()).Born.Add(-100*time.Millisecond)))
+	h.check(os.Chtimes(h.perfMap(), time.Time{}, stampOf(t, h.out.Name()).Born.Add(-100*time.Millisecond)))
 	if names, _ := namesOf(t, h.out.Name(), "name", symbolize.Options{}); !slices.Equal(names, []string{""}) {
 		t.Errorf("a map that is older than the recording: names %q", names)
 	}
@@ -119,7 +119,7 @@ func TestPerfMapWithinTheClocksMargin(t *testing.T) {
 func TestProgramBuiltWhilePerfRecorded(t *testing.T) {
 	t.Parallel()
 	h := newHistory(t, "none", threeBuilds(t))
-	born := h.stampOf(h.out.Name()).Born
+	born := stampOf(t, h.out.Name()).Born
 	if born.IsZero() {
 		t.Skip("the file system keeps no times of birth")
 	}
@@ -134,13 +134,4 @@ func TestProgramBuiltWhilePerfRecorded(t *testing.T) {
 	if !slices.Equal(names, []string{"", "f1"}) || strings.Contains(fmt.Sprint(warnings), h.path) {
 		t.Errorf("names %q with warnings %q", names, warnings)
 	}
-}
-
-func (h *history) stampOf(name string) rootfs.Stamp {
-	f, err := os.Open(name)
-	h.check(err)
-	defer f.Close()
-	s, err := rootfs.StampOf(f)
-	h.check(err)
-	return s
 }

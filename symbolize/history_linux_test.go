@@ -241,7 +241,7 @@ func namesOf(t *testing.T, name, how string, o symbolize.Options) (names, warnin
 // instantCopy copies a file in no time, however busy the machine is. A slow copy
 // can pass for the original: see "What no evidence can decide".
 func instantCopy(t *testing.T, name string) string {
-	copied := putFile(t, t.TempDir(), "copy", contentsOf(t, name))
+	copied := putFile(t, t.TempDir(), "copy", testenv.ReadFile(t, name))
 	if err := os.Chtimes(copied, time.Time{}, stampOf(t, copied).Born); err != nil {
 		t.Error(err)
 	}

@@ -246,7 +246,7 @@ func TestModuleFiles(t *testing.T) {
 	compileC(t, dir, "int first(int x) { return x + 1; }\nint second(int x) { return x * 3; }\n", "-c", "-g")
 	testenv.Run(t, dir, testenv.Tool(t, "ld"), "-r", "--build-id", "-o", "full.ko", "prog")
 	testenv.Run(t, dir, testenv.Tool(t, "objcopy"), "--strip-debug", "full.ko", "bare.ko")
-	full, bare := contentsOf(t, dir+"/full.ko"), contentsOf(t, dir+"/bare.ko")
+	full, bare := testenv.ReadFile(t, dir+"/full.ko"), testenv.ReadFile(t, dir+"/bare.ko")
 	id := idIn(t, dir+"/full.ko")
 	second, _ := symbolIn(t, dir+"/full.ko", "second")
 
@@ -306,8 +306,8 @@ func runningSymbols(t *testing.T, names ...string) []uint64 {
 func TestRunningKernelOnlyForItsOwnRecording(t *testing.T) {
 	addrs := runningSymbols(t, "_text", "_etext", "vfs_read")
 	text, size, read := addrs[0], addrs[1]-addrs[0], addrs[2]-addrs[0]
-	id := buildid.FromNotes(contentsOf(t, "/sys/kernel/notes"), binary.NativeEndian)
-	release := strings.TrimSpace(string(contentsOf(t, "/proc/sys/kernel/osrelease")))
+	id := buildid.FromNotes(testenv.ReadFile(t, "/sys/kernel/notes"), binary.NativeEndian)
+	release := strings.TrimSpace(string(testenv.ReadFile(t, "/proc/sys/kernel/osrelease")))
 	host, _ := os.Hostname()
 	for name, test := range map[string]struct {
 		id            buildid.ID

@@ -82,7 +82,7 @@ func TestModuleCodeBehindStubs(t *testing.T) {
 	putFile(t, dir, "m.lds", []byte("SECTIONS { .plt 0 : { *(.plt) } .text 0 : { *(.text*) } }"))
 	testenv.Run(t, dir, testenv.Tool(t, "clang-19"), "--target=aarch64-linux-gnu", "-c", "m.s")
 	testenv.Run(t, dir, testenv.Tool(t, "ld.lld-19"), "-r", "-T", "m.lds", "m.o", "-o", "m.ko")
-	file := map[string][]byte{"/m.ko": contentsOf(t, dir+"/m.ko")}
+	file := map[string][]byte{"/m.ko": testenv.ReadFile(t, dir+"/m.ko")}
 	for name, test := range map[string]struct {
 		start, text uint64 // of the map and of the code, from moduleText
 		files       map[string][]byte

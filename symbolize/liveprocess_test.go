@@ -214,7 +214,7 @@ func TestVDSOOnlyOfTheRecordedKernel(t *testing.T) {
 			own = m
 		}
 	}
-	release := strings.TrimSpace(string(contentsOf(t, "/proc/sys/kernel/osrelease")))
+	release := strings.TrimSpace(string(testenv.ReadFile(t, "/proc/sys/kernel/osrelease")))
 	run := func(addr uint64, release, want string, o symbolize.Options, ids ...perfdata.Record) {
 		t.Helper()
 		o.NoLines = true

@@ -175,7 +175,7 @@ func TestDebugFiles(t *testing.T) {
 		testenv.Run(t, dir, objcopy, "--only-keep-debug", prog, "x.dbg")
 		testenv.Run(t, dir, objcopy, "--strip-all", "--add-gnu-debuglink=x.dbg", prog, "stripped")
 		_, off = symbolIn(t, prog, "hidden")
-		return contentsOf(t, dir+"/stripped"), contentsOf(t, dir+"/x.dbg"), idIn(t, prog), off
+		return testenv.ReadFile(t, dir+"/stripped"), testenv.ReadFile(t, dir+"/x.dbg"), idIn(t, prog), off
 	}
 	for _, idFlag := range []string{"sha1", "none"} {
 		stripped, debug, id, off := build(source, idFlag)
@@ -233,7 +233,7 @@ func TestSplitDebugInformation(t *testing.T) {
 			os.Remove(dir + "/prog.dwo")
 		}, "prog.dwp"},
 		"dwz": {[]string{"-gdwarf-4"}, func(t *testing.T, dir string) {
-			putFile(t, dir, "twin", contentsOf(t, dir+"/prog"))
+			putFile(t, dir, "twin", testenv.ReadFile(t, dir+"/prog"))
 			testenv.Run(t, dir, testenv.Tool(t, "dwz"), "-m", "common", "-M", "common", "prog", "twin")
 		}, "common"},
 	} {
@@ -318,7 +318,7 @@ func TestAdviceNamesTheNextStep(t *testing.T) {
 		"/usr/bin/tool":                       "install the -dbgsym",
 		"/home/me/tool":                       "build it without -s",
 	} {
-		putFile(t, dir, path, contentsOf(t, prog))
+		putFile(t, dir, path, testenv.ReadFile(t, prog))
 		data := putFile(t, dir, "perf.data", fixture.Recording(t, fixture.Info(true), madeELF{}.mapped(libBase, path, ""), fixture.Sample(2, 1, libBase+1)))
 		gaps := readFile(t, data, symbolize.Options{Root: symbolize.Dir(dir)}).Gaps
 		if len(gaps) != 1 || gaps[0].Path != path || gaps[0].Reason != symbolize.Stripped || !strings.Contains(gaps[0].Advice, want) {

@@ -66,15 +66,6 @@ func putFile(t testing.TB, dir, name string, data []byte) string {
 	return name
 }
 
-func contentsOf(t testing.TB, name string) []byte {
-	t.Helper()
-	data, err := os.ReadFile(name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
-
 // cacheOf returns a build-ID cache that has one file.
 func cacheOf(t *testing.T, id buildid.ID, kind buildid.Kind, data []byte) *buildid.Cache {
 	t.Helper()
@@ -174,7 +165,7 @@ func symbolIn(t *testing.T, file, name string) (value, off uint64) {
 
 func idIn(t *testing.T, file string) buildid.ID {
 	t.Helper()
-	id, err := buildid.Read(bytes.NewReader(contentsOf(t, file)))
+	id, err := buildid.Read(bytes.NewReader(testenv.ReadFile(t, file)))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -178,7 +178,7 @@ func TestArchiveWithoutATemporaryFolder(t *testing.T) {
 
 func TestAdviceLeavesOutWhatWasDone(t *testing.T) {
 	dir := t.TempDir()
-	prog := contentsOf(t, compileC(t, dir, "int main(void) { return 0; }", "-s", "-Wl,--build-id"))
+	prog := testenv.ReadFile(t, compileC(t, dir, "int main(void) { return 0; }", "-s", "-Wl,--build-id"))
 	const libc = "/usr/lib/x86_64-linux-gnu/libc.so.6"
 	for name, data := range map[string]string{
 		libc: string(prog), "/usr/bin/git": string(prog), "/usr/bin/vi": string(prog), "/usr/bin/ed": string(prog),

@@ -182,7 +182,7 @@ func TestCancelledSearchIsNotRemembered(t *testing.T) {
 
 func TestMappedKernelIsTheRunningOneByItsBuildID(t *testing.T) {
 	addrs := runningSymbols(t, "_text", "_etext", "vfs_read")
-	own := buildid.FromNotes(contentsOf(t, "/sys/kernel/notes"), binary.NativeEndian)
+	own := buildid.FromNotes(testenv.ReadFile(t, "/sys/kernel/notes"), binary.NativeEndian)
 	if own == "" {
 		testenv.Missing(t, "the kernel has no build ID")
 	}

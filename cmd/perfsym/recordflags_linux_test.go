@@ -255,26 +255,15 @@ func TestPerfReadsGroupsAndDataAddresses(t *testing.T) {
 
 func TestPerfReadsTracepoints(t *testing.T) {
 	dir, data := recordingDir(t)
-	unshare, perfsym := testenv.Tool(t, "unshare"), filepath.Join(dir, "perfsym")
-	withTracefs := func(args ...string) *exec.Cmd {
-		const script = `{ test -d /sys/kernel/tracing/events || mount -t tracefs nodev /sys/kernel/tracing; } && exec "$@"`
-		return exec.CommandContext(t.Context(), unshare, append([]string{"-m", "sh", "-c", script, "sh"}, args...)...)
-	}
-	if out, err := withTracefs("true").CombinedOutput(); err != nil {
-		testenv.Missing(t, "cannot mount tracefs in a namespace: %s", out)
-	}
+	perfsym := filepath.Join(dir, "perfsym")
 	testenv.Run(t, ".", testenv.Tool(t, "go"), "build", "-o", perfsym, ".")
 
 	for _, output := range []string{data, "-"} {
-		cmd := withTracefs(perfsym, "record", "-o", output, "-e", "sched:sched_process_ex*",
+		stream := testenv.RunWithTracefs(t, "", perfsym, "record", "-o", output, "-e", "sched:sched_process_ex*",
 			"-e", "syscalls:sys_exit_write", "--filter", "ret > 2", "--filter", "ret < 5",
 			"sh", "-c", "echo 1; echo 12; echo 123; echo 1234")
-		stream, err := cmd.Output()
-		if err == nil && output == "-" {
-			err = os.WriteFile(data, stream, 0o600)
-		}
-		if err != nil {
-			t.Fatal(err)
+		if output == "-" {
+			testenv.WriteFile(t, data, []byte(stream))
 		}
 		for _, perf := range testenv.Perfs(t) {
 			out := testenv.Run(t, "", perf, "script", "-i", data, "-F", "event,trace")

@@ -26,15 +26,8 @@ func live(t *testing.T, o Options) (*Stream, *perfdata.Reader) {
 	t.Helper()
 	testenv.PerfEvents(t)
 	s, err := Start(t.Context(), &o)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { s.Close() })
-	r, err := perfdata.NewReader(s, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return s, r
+	testenv.Check(t, err)
+	return s, readerOf(t, s)
 }
 
 // toEnd returns the records of a recording that ends by itself.

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/perfdata"
 )
 
@@ -230,15 +231,17 @@ func (m *model) record(t *testing.T, o Options) (*Stream, *perfdata.Reader) {
 		o.PIDs = []int{modelPID}
 	}
 	s, err := startOn(t.Context(), m, &o)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Check(t, err)
+	return s, readerOf(t, s)
+}
+
+// readerOf returns a reader of a recording, which ends with the test.
+func readerOf(t *testing.T, s *Stream) *perfdata.Reader {
+	t.Helper()
 	t.Cleanup(func() { s.Close() })
 	r, err := perfdata.NewReader(s, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return s, r
+	testenv.Check(t, err)
+	return r
 }
 
 // rest stops a recording and returns the records that r has not yet given.
