@@ -39,9 +39,11 @@ var (
 		"so their names may be wrong", "give Options.Root, or "+recordIDs)
 	timeless = evidence.Doubt("the recording has neither build IDs nor a clock to show that this machine's files are unchanged",
 		"save it to a file, or "+recordIDs)
+	clockBehind = evidence.Doubt("the recording lacks build IDs, and this machine's clock is behind the times of its files, so they cannot be shown to be unchanged",
+		"set the clock, or "+recordIDs)
 
 	// ofRecording are the doubts that have one cause for all files.
-	ofRecording = []evidence.Finding{foreign, mayHaveChanged, timeless}
+	ofRecording = []evidence.Finding{foreign, mayHaveChanged, timeless, clockBehind}
 )
 
 // want returns how to recognize the file of dso. If the header's build ID is
@@ -123,6 +125,8 @@ func (f *Files) judgeStamp(subject string, dso maps.DSO, s rootfs.Stamp) evidenc
 	switch {
 	case !m.isOf(s):
 		return refute("it has another inode")
+	case time.Until(s.Changed) > time.Second: // as on a board that boots in 1970
+		return clockBehind
 	case w.Before(s.Modified) || w.Before(s.Born):
 		return refute("it was written since")
 	case times.MayFollow(w, s.Modified, s.Born):
