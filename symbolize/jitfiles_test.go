@@ -50,6 +50,18 @@ func TestPerfMapOfAReusedPID(t *testing.T) {
 	}.check(t)
 }
 
+func TestJitdumpOfALaterRun(t *testing.T) {
+	const name = "/jit-7.dump"
+	records := append(mapRun(), fx.Marker(1*ms, jitPID, name), hit(3*ms, arena), fx.Exit(4*ms, jitPID))
+	dump := func(loaded uint64) map[string][]byte {
+		return map[string][]byte{name: fx.Dump(t, jitdump.Header{PID: jitPID}, fx.Load(loaded, arena, 16, "f"), fx.Load(9000*ms, arena+16, 16, "child's"))}
+	}
+	later := []string{"written after process 7 had ended"}
+	scene{files: dump(2 * ms), records: records, want: []string{"f"}}.check(t)
+	scene{files: dump(5 * ms), records: records, want: []string{"f"}, warnings: later}.check(t)
+	scene{files: dump(5000 * ms), records: records, want: []string{"?no-jit-symbol"}, warnings: later}.check(t)
+}
+
 // readJIT returns the stacks, the warnings and the last file of a recording.
 func readJIT(t *testing.T, info *perfdata.Info, o symbolize.Options, recs ...perfdata.Record) (stacks, warnings string, last symbolize.File) {
 	t.Helper()

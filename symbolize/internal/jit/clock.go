@@ -29,6 +29,7 @@ const driftRatio = 2000
 type clock struct {
 	started bool                // start has been called
 	shared  bool                // after convert, they are the same
+	first   uint64              // the time of the dump's first entry
 	ticks   func(uint64) uint64 // nil if the dump counts in nanoseconds
 	// bounded says that the clocks at least run at the same rate, so that
 	// the recording's time less the dump's lies between two bounds.
@@ -65,7 +66,7 @@ func (c *clock) convert(time uint64) uint64 {
 // start learns what it can from the first entry of d.
 func (c *clock) start(d *dump) {
 	c.started = true
-	first := d.entries[0].time
+	c.first = d.entries[0].time
 	if d.precedesOwner() {
 		// Code older than its process: a time namespace moved the clock.
 		c.shared = false
@@ -75,7 +76,7 @@ func (c *clock) start(d *dump) {
 		// A runtime maps the file before it writes the first load. Without
 		// this bound, as after an attach, nothing would expose a false upper
 		// one, from a sample in code that the dump does not list.
-		c.bounded, c.low = true, bound{true, int64(d.marked - first), d.marked}
+		c.bounded, c.low = true, bound{true, int64(d.marked - c.first), d.marked}
 	}
 }
 

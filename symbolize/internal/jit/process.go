@@ -216,9 +216,7 @@ func (p *Process) allDumps(yield func(*dump, uint64) bool) {
 func (p *Process) finish() {
 	for _, d := range p.dumps {
 		d.finish()
-		if !d.clock.shared {
-			d.file.checkEnd(p.ended)
-		}
+		d.checkEnd(p.ended)
 	}
 	if p.perfMap != nil {
 		p.perfMap.finish()

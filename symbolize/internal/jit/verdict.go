@@ -201,13 +201,26 @@ func (d *dump) judge() bool {
 }
 
 // checkEnd warns if f, which its process used, was written after that ended.
-// A timed jitdump needs no such check.
 func (f *file) checkEnd(ended uint64) {
-	t := f.tracker
-	if f.claim != nil && f.claim.used && !f.copied && ended != 0 && t.Times.Wall(ended).Before(f.stamp.Modified.Add(-time.Second)) {
-		fact := fmt.Sprintf("it was written after process %d had ended", f.pid)
-		t.doubt(f.recorded, evidence.Doubt(fact, "its names are wrong if a later process with that PID wrote it; give a copy of the original with Options.JITDirs"))
+	if f.claim != nil && f.claim.used && !f.copied && ended != 0 && f.tracker.Times.Wall(ended).Before(f.stamp.Modified.Add(-time.Second)) {
+		f.doubtAsLater()
 	}
+}
+
+// checkEnd is like that of a file. With a shared clock only the first load counts,
+// since a child may go on writing.
+func (d *dump) checkEnd(ended uint64) {
+	switch {
+	case !d.clock.shared:
+		d.file.checkEnd(ended)
+	case ended != 0 && d.clock.first > ended:
+		d.file.doubtAsLater()
+	}
+}
+
+func (f *file) doubtAsLater() {
+	fact := fmt.Sprintf("it was written after process %d had ended", f.pid)
+	f.tracker.doubt(f.recorded, evidence.Doubt(fact, "its names are wrong if a later process with that PID wrote it; give a copy of the original with Options.JITDirs"))
 }
 
 // release notes that the process of f has ended.
