@@ -21,15 +21,17 @@ type place struct {
 	version uint64      // of places, when it was found
 }
 
-func (in *place) holds(mode perfdata.Mode, addr uint64) bool {
-	return addr-in.First <= in.Last-in.First && mode == in.mode
+// answers reports whether in still holds for the address.
+func (in *place) answers(version uint64, at moment, mode perfdata.Mode, addr uint64) bool {
+	return addr-in.First <= in.Last-in.First && in.version == version && in.space == at.Space && in.mode == mode && in.movable == at.movable
 }
 
 // places remembers where the latest addresses lay, since most samples fall into
 // a few maps; see BenchmarkRead.
 type places struct {
 	recent  [64]place
-	other   place // the latest that is not worth keeping
+	small   [256]place // those of JIT functions and of junk
+	other   place      // the latest that is not worth keeping
 	version uint64
 }
 
@@ -42,8 +44,12 @@ func (c *places) forget() { c.version++ }
 func (t *frameTable) place(ctx context.Context, at moment, mode perfdata.Mode, addr uint64) *place {
 	c := &t.places
 	in := &c.recent[(addr>>22+uint64(at.Thread.PID))*golden>>58]
-	if in.version == c.version && in.space == at.Space && in.movable == at.movable && in.holds(mode, addr) {
+	if in.answers(c.version, at, mode, addr) {
 		return in
+	}
+	small := &c.small[addr>>6*golden>>56]
+	if small.answers(c.version, at, mode, addr) {
+		return small
 	}
 	span := t.span(ctx, at, mode, addr)
 	native := mode != perfdata.ModeUser || span.Map != nil && isNative(span.Map.DSO)
@@ -51,8 +57,11 @@ func (t *frameTable) place(ctx context.Context, at moment, mode perfdata.Mode, a
 	if at.movable && native && !at.JIT.Untimed() {
 		twin, shift = t.twins.move(ctx, t.native.files, at.Thread.PID, span)
 	}
-	if !native || at.Before != nil {
-		in = &c.other // JIT functions are too many, and an exec ends without a record
+	switch {
+	case at.Before != nil:
+		in = &c.other // an exec ends without a record
+	case !native:
+		in = small
 	}
 	in.Span, in.m, in.shift, in.mode, in.native = span, t.Map(twin.Map), shift, mode, native
 	in.space, in.movable, in.version = at.Space, at.movable, c.version

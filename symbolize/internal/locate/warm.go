@@ -3,6 +3,7 @@ package locate
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/perfsym/perfsym/internal/elf/object"
 	"github.com/perfsym/perfsym/maps"
@@ -11,7 +12,7 @@ import (
 
 // Bounds on the work done ahead of need.
 const (
-	maxWarmFiles = 16
+	maxWarmFiles = 64
 	maxWarmBytes = 32 << 20 // of decompressed debug information
 )
 
@@ -25,8 +26,11 @@ func (f *Files) Warm(ctx context.Context) {
 		return
 	}
 	budget := uint64(maxWarmBytes)
-	// Libraries come last, and are the ones with compressed debug files.
-	for _, id := range slices.Backward(ids) {
+	// They stand in the order of their first maps. The reader begins with the
+	// program, and libraries are the ones with compressed debug files.
+	isProgram := func(id perfdata.BuildID) bool { return !strings.Contains(id.Path, ".so") }
+	libraries := slices.DeleteFunc(slices.Clone(ids), isProgram)
+	for _, id := range slices.Concat(libraries, ids) {
 		if id.Mode != perfdata.ModeUser || maps.KindOf(id.Path) != maps.File || ctx.Err() != nil {
 			continue
 		}
