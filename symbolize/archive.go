@@ -46,7 +46,7 @@ func WriteArchive(ctx context.Context, w io.Writer, name string, o *Options) (Su
 	}
 	defer r.Close()
 	err = out.AddRecording(name)
-	for b := batch.New(batch.OfSamples); err == nil; {
+	for b := batch.New(batch.OfSamples | batch.NoAddresses); err == nil; {
 		err = r.samples.Read(b, batch.Len)
 	}
 	if err != io.EOF {
