@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/perfsym/perfsym/internal/atomicfile"
 	"github.com/perfsym/perfsym/internal/idpad"
@@ -163,7 +164,8 @@ func verify(r io.ReaderAt, q Request) error {
 
 // Add copies r into the cache as the file that q describes, replacing an earlier
 // copy. It refuses an ELF file whose own ID does not match q.ID. Whatever q.Path
-// is, the copy lies inside the cache, and it appears only when it is whole.
+// is, the copy lies inside the cache, and it appears only when it is whole. If r
+// is an [fs.File], the copy has its time, which tells the age of the code.
 func (c *Cache) Add(q Request, r io.Reader) error {
 	if err := c.add(q, r); err != nil {
 		return fmt.Errorf("buildid: adding %v to %s: %w", q.ID, c.dir, err)
@@ -205,10 +207,26 @@ func (c *Cache) add(q Request, r io.Reader) error {
 		}
 		return verify(f, q)
 	})
+	if err == nil {
+		err = keepTime(name, r)
+	}
 	if err != nil || linked {
 		return err
 	}
 	return relink(link, filepath.Join("..", "..", entry))
+}
+
+// keepTime gives the named file the time of r, if that is a file.
+func keepTime(name string, r io.Reader) error {
+	f, ok := r.(fs.File)
+	if !ok {
+		return nil
+	}
+	fi, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	return os.Chtimes(name, time.Time{}, fi.ModTime())
 }
 
 func relink(link, target string) error {

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/fstest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -123,6 +125,19 @@ func TestLayouts(t *testing.T) {
 		if diff := cmp.Diff(want, tree(t, dir)); diff != "" {
 			t.Errorf("old layout %v (-want +got):\n%s", old, diff)
 		}
+	}
+}
+
+func TestCacheKeepsTheTimeOfAFile(t *testing.T) {
+	built := time.Unix(1.7e9, 0)
+	root := fstest.MapFS{"app": {Data: elfFile(t, elfgen.File{BuildID: someID}), ModTime: built}}
+	cache, q := buildid.NewCache(t.TempDir()), buildid.Request{ID: someID, Path: "/app"}
+	testenv.Check(t, cache.Add(q, testenv.Must(root.Open("app"))))
+	f, err := cache.Find(t.Context(), q)
+	testenv.Check(t, err)
+	defer f.Close()
+	if got := testenv.Must(f.Stat()).ModTime(); !got.Equal(built) {
+		t.Errorf("the copy is from %v, want %v", got, built)
 	}
 }
 

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/perfsym/perfsym/buildid"
@@ -149,7 +147,7 @@ func (k *keeper) copy(ctx context.Context, f *keptFile) error {
 	case f.file == nil || cached > 0 && cached >= sizeOf(f.file): // a smaller file with this ID was stripped
 		return nil
 	}
-	return k.cache.Add(q, io.NewSectionReader(f.file, 0, math.MaxInt64)) // which checks the copy's ID
+	return k.cache.Add(q, f.file) // which checks the copy's ID
 }
 
 // sizeOf returns the size of f, or 0 if that is not known.
