@@ -119,7 +119,7 @@ func TestHelpers(t *testing.T) {
 			t.Errorf("%s (%v):\n got %s\nwant %s", args, p.Err(), got, want)
 		}
 		buf := make([]byte, 0, 256)
-		if n := testing.AllocsPerRun(1, func() { p.Append(buf, raw, names) }); n != 0 {
+		if n := testing.AllocsPerRun(10, func() { p.Append(buf, raw, names) }); n != 0 {
 			t.Errorf("%s: %v allocations", args, n)
 		}
 	}
