@@ -55,8 +55,7 @@ type stack struct {
 func (t *frameTable) renew() {
 	if t.Builder == nil || t.Full() {
 		t.Builder, t.gapOf, t.traits = batch.NewBuilder(), t.gapOf[:0], t.traits[:0]
-		t.places.forget()
-		t.twins = twins{}
+		t.forgetTwins()
 		t.trampolines.Clear()
 		t.index.reset()
 	}

@@ -2,9 +2,11 @@ package symbolize
 
 import (
 	"context"
+	"weak"
 
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize/internal/locate"
+	"github.com/perfsym/perfsym/symbolize/internal/store"
 )
 
 // twins finds the maps that show the same code at other addresses. Each process has
@@ -19,9 +21,10 @@ type twins struct {
 // A view is all that decides the names in a map of a file.
 type view struct {
 	file         *locate.Binding
-	companions   int // a stream may get a debug file late
+	loaded       weak.Pointer[store.Binary] // it is loaded anew if its debug file comes late
 	offset, size uint64
-	inPage       uint64 // of its start; only a map that no loader made has any
+	code         uint64 // its offset in loaded, which can depend on its address
+	fits         bool   // loaded has code there
 }
 
 // move returns span as it lies in the first twin of its map, which may be that map
@@ -45,8 +48,8 @@ func (w *twins) firstOf(ctx context.Context, files *locate.Files, pid int, m *ma
 	if b == nil {
 		return m // a later process may still be running, and supply the file
 	}
-	const pageSize = 1 << 12
-	v := view{bind, len(b.Companions()), m.Offset, m.Size, m.Start % pageSize}
+	code, fits := b.MapOffset(m.Start, m.Offset, m.Size)
+	v := view{bind, weak.Make(b), m.Offset, m.Size, code, fits}
 	if w.first == nil {
 		w.first = make(map[view]*maps.Map)
 	}
@@ -54,4 +57,11 @@ func (w *twins) firstOf(ctx context.Context, files *locate.Files, pid int, m *ma
 		w.first[v] = m
 	}
 	return w.first[v]
+}
+
+// forgetTwins keeps the frames to come from having the addresses of earlier processes.
+// It forgets the places too, which lead to twins.
+func (t *frameTable) forgetTwins() {
+	t.twins = twins{}
+	t.places.forget()
 }

@@ -7,9 +7,12 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/perfsym/perfsym/buildid"
 	"github.com/perfsym/perfsym/internal/batch"
 	fx "github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/internal/fixture/samples"
@@ -88,4 +91,58 @@ func TestScriptOfSharedFrames(t *testing.T) {
 			t.Errorf("%q stands %d times in:\n%s", want, n, &out)
 		}
 	}
+}
+
+func TestWindowHasTheAddressesOfItsOwnProcesses(t *testing.T) {
+	data, o, _ := twinScene(t)
+	var got []uint64
+	for w, err := range samples.NewReader(t, data, o).Windows(10) { // one for each process
+		testenv.Check(t, err)
+		p, err := export.Pprof(w, nil)
+		testenv.Check(t, err)
+		got = append(got, p.Mapping[0].Start/libBase)
+	}
+	if want := []uint64{1, 2, 3, 4}; !slices.Equal(got, want) {
+		t.Errorf("the mappings are those of the processes %v, want %v", got, want)
+	}
+}
+
+func TestLaterProcessGetsALateDebugFile(t *testing.T) {
+	dir := t.TempDir()
+	prog := compileC(t, dir, "static int hidden(void) { return 0; } int main(void) { return hidden(); }", "-g", "-fPIE", "-pie", "-Wl,--build-id")
+	testenv.Run(t, dir, testenv.Tool(t, "objcopy"), "--strip-all", prog, "stripped")
+	_, off := symbolIn(t, prog, "hidden")
+	var records []perfdata.Record
+	for pid := 1; pid <= 2; pid++ {
+		m := fx.Mmap(uint64(10*pid), pid, uint64(pid)*libBase, 1<<20, "/stripped")
+		m.BuildID = idIn(t, prog)
+		records = append(records, m, fx.Sample(m.Time+1, pid, m.Addr+off))
+	}
+	synctest.Test(t, func(t *testing.T) {
+		srv := &server{kind: buildid.Debug, data: testenv.ReadFile(t, prog)}
+		srv.down.Store(true)
+		var got []string
+		for s := range samples.All(t, samples.NewReader(t, fx.Recording(t, fx.Info(false), records...), &symbolize.Options{Root: symbolize.Dir(dir), Finder: srv})) {
+			got = append(got, s.Leaf.Name())
+			srv.down.Store(false)
+			time.Sleep(time.Second)
+		}
+		if want := []string{"[unknown]", "hidden"}; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+// Only its address relates a rewritten program to its debug file, as long as that is
+// where it was linked. An emulator maps it elsewhere.
+func TestProgramAtItsLinkedAddressIsNoTwin(t *testing.T) {
+	p := assemble(t, "x86_64-linux-gnu", "func first\n.skip 4096, 0x90", "-no-pie")
+	testenv.Run(t, p.dir, testenv.Tool(t, "objcopy"), "--only-keep-debug", "prog")
+	p.text.PgOff += 0x10000
+	sc := p.scene(t, "x86_64", nil)
+	away := *p.text
+	away.Addr += libBase
+	sc.records = append(sc.records, &away, fx.Sample(2, 1, p.labels["first"]+libBase), fx.Sample(3, 1, p.labels["first"]))
+	sc.want = []string{"?changed-file", "first"}
+	sc.check(t)
 }

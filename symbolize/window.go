@@ -71,6 +71,7 @@ func (r *Reader) windows(length time.Duration, yield func(*Window, error) bool) 
 		w := &Window{r: r, before: r.Summary()}
 		p.cutting.Open()
 		p.renewFrames()
+		p.table.forgetTwins()
 		p.state.Forget()
 		r.resume()
 		more := yield(w, nil)
