@@ -99,20 +99,3 @@ func (t *frameTable) jitFrame(p callers.PC, fn *jit.Func) frameValue {
 // mayHoldCode reports whether an address in m that nothing names is likely to
 // be JIT code. One in an executable stack is a stray word of a call chain.
 func mayHoldCode(m *maps.Map) bool { return m != nil && !strings.HasPrefix(m.DSO.Path, "[stack") }
-
-// minRetired is the least number of frames for which a table is dropped early.
-const minRetired = 1 << 11
-
-// shed drops the table once most of it is of processes and JIT functions that are
-// gone, whose maps and symbols it would keep alive.
-func (t *frameTable) shed(code *jit.Tracker) {
-	if code.Retired >= max(minRetired, len(t.gapOf)/2) {
-		t.Builder = nil
-		if 4*len(t.gapOf) < max(len(t.index.callers.all), len(t.index.others.all)) { // they are from a busier time
-			t.index, t.gapOf, t.traits = frameIndex{}, nil, nil
-		}
-	}
-	if t.Builder == nil || t.Full() {
-		code.Retired = 0
-	}
-}

@@ -14,8 +14,18 @@ import (
 // about as many addresses as samples. Only those in the first of some twins are named;
 // see BenchmarkProcesses.
 type twins struct {
-	first  map[view]*maps.Map
-	recent [256]struct{ m, first *maps.Map } // by the start of m
+	first  map[view]mapping
+	shared map[*maps.Map]bool // the first twins that have served a second process
+	recent [256]struct {
+		mapping
+		first *maps.Map
+	}
+}
+
+// A mapping is a map of one process.
+type mapping struct {
+	*maps.Map
+	pid int
 }
 
 // A view is all that decides the names in a map of a file.
@@ -34,9 +44,9 @@ func (w *twins) move(ctx context.Context, files *locate.Files, pid int, span map
 	if m == nil || m.Data || !inProcess(m.DSO) {
 		return span, 0
 	}
-	known := &w.recent[m.Start*golden>>56]
-	if known.m != m {
-		known.m, known.first = m, w.firstOf(ctx, files, pid, m)
+	known := &w.recent[(m.Start+uint64(pid))*golden>>56]
+	if asked := (mapping{m, pid}); known.mapping != asked {
+		known.mapping, known.first = asked, w.firstOf(ctx, files, pid, m)
 	}
 	shift = known.first.Start - m.Start
 	return maps.Span{First: span.First + shift, Last: span.Last + shift, Map: known.first}, shift
@@ -51,12 +61,16 @@ func (w *twins) firstOf(ctx context.Context, files *locate.Files, pid int, m *ma
 	code, fits := b.MapOffset(m.Start, m.Offset, m.Size)
 	v := view{bind, weak.Make(b), m.Offset, m.Size, code, fits}
 	if w.first == nil {
-		w.first = make(map[view]*maps.Map)
+		w.first, w.shared = make(map[view]mapping), make(map[*maps.Map]bool)
 	}
-	if w.first[v] == nil {
-		w.first[v] = m
+	first, ok := w.first[v]
+	if !ok {
+		first = mapping{m, pid}
+		w.first[v] = first
+	} else if first.pid != pid {
+		w.shared[first.Map] = true
 	}
-	return w.first[v]
+	return first.Map
 }
 
 // forgetTwins keeps the frames to come from having the addresses of earlier processes.
