@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/escape"
 	"github.com/perfsym/perfsym/internal/unpack"
 	"github.com/perfsym/perfsym/symbolize"
@@ -68,8 +69,8 @@ func (j *Job) recordedIDs(ctx context.Context, index int, o symbolize.Options) (
 	}
 	defer r.close()
 	// Maps can carry IDs that the header lacks.
-	for err == nil {
-		_, err = r.Next()
+	for b := batch.New(batch.OfSamples | batch.NoAddresses); err == nil; {
+		err = r.Read(b, batch.Len)
 	}
 	for _, f := range r.Reader.Files() {
 		if f.Reason != 0 {
