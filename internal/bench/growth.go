@@ -76,7 +76,7 @@ func (b *bench) showGrowth() error {
 				format = "cat %d.data | " + command + " /dev/stdin"
 			}
 			scripts := []string{fmt.Sprintf(format, 1), fmt.Sprintf(format, 10)}
-			raced := s.name == "loads" && strings.Contains(command, "script")
+			raced := (s.name == "loads" || s.name == "processes" || s.pipe) && strings.Contains(command, "script")
 			if raced {
 				scripts = append(scripts, strings.Replace(scripts[1], "perfsym", "perfsym-release", 1))
 			}
