@@ -195,11 +195,11 @@ func flameStacks(t *testing.T, url string) (page string, stacks map[string]int) 
 }
 
 // twoThreads records two threads of one name. The first has one sample in a
-// function of app.js, and the second has n.
+// function at line n of app.js, and the second has n.
 func twoThreads(t *testing.T, comm string, n int) string {
 	t.Helper()
 	dump := tempFile(t, "jit-10.dump", fixture.Dump(t, jitdump.Header{PID: 10},
-		fixture.Lines(0x1000, "/"+comm+"/app.js", 0, 8), fixture.Load(4, 0x1000, 16, "JS:*work /srv/app.js:1:2")))
+		fixture.Lines(0x1000, "/"+comm+"/app.js", 0, 8), fixture.Load(4, 0x1000, 16, fmt.Sprintf("JS:*work /srv/app.js:%d:2", n))))
 	second := fixture.Fork(4, 10, 10)
 	second.TID = 11
 	recs := []perfdata.Record{fixture.Exec(1, 10, comm), fixture.Mmap(2, 10, 0x1000, 0x1000, "//anon"), fixture.Marker(3, 10, dump), second}
@@ -239,7 +239,7 @@ func TestWebThreadsAndBase(t *testing.T) {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 			if n := strings.Count(page, `"FullName":"JS:*work`); n != 1 {
-				t.Errorf("the function has %d boxes, want 1 even if its file has moved", n)
+				t.Errorf("the function has %d boxes, want 1 even if it has moved", n)
 			}
 		})
 	}

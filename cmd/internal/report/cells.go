@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/perfsym/perfsym/cmd/internal/funcname"
 	"github.com/perfsym/perfsym/internal/batch"
 	"github.com/perfsym/perfsym/internal/frames"
 	"github.com/perfsym/perfsym/maps"
@@ -144,11 +145,15 @@ func (c *cells) split(t *batch.Table, f *batch.Frame) *code {
 	}
 	wanted := c.Files.AllowsFile(file)
 	add := func(fn function, mangled string, at objfile.Line) *part {
+		whole := fn.name
+		if c.acrossRuns {
+			fn = function{name: funcname.Lasting(whole)} // only one build may have inlined it
+		}
 		if c.walksStacks() {
 			fn.focus = fn.name == c.focus() || mangled != "" && mangled == c.focus()
 			result.funcs = append(result.funcs, c.function(fn))
 		}
-		if !wanted || len(c.Symbols) > 0 && !slices.Contains(c.Symbols, fn.name) {
+		if !wanted || len(c.Symbols) > 0 && !slices.Contains(c.Symbols, fn.name) && !slices.Contains(c.Symbols, whole) {
 			return nil
 		}
 		p := c.part(func(k Key) string {

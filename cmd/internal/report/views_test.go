@@ -187,6 +187,33 @@ Before   After   Change   Before  After  Change   Symbol
 	}
 }
 
+func TestDiffMatchesWhatABuildChanges(t *testing.T) {
+	count := func(stack ...*symbolize.Frame) *report.Counts {
+		s := at(nil)
+		s.Stack.Frames = stack
+		c, err := report.Count(&samples.List{Samples: []symbolize.Sample{s}}, report.Options{}.ForDiff())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return c
+	}
+	optimized := named("walk.isra.0")
+	optimized.Lines = []objfile.Line{{Func: "step"}, {Func: "walk"}}
+	before := count(named("step"), named("walk"), named("JS:*main /old/a.js:1:14"))
+	after := count(optimized, named("JS:*main /new/a.js:7:14"))
+	var got strings.Builder
+	if err := report.WriteDiff(&got, before, after, false); err != nil {
+		t.Fatal(err)
+	}
+	checkText(t, "diff", `cycles: before 1 sample, 10 events; after 1 sample, 10 events
+ Before    After  Change   Before  After  Change   Symbol
+100.00%  100.00%  +0.00%~      10     10      +0~  JS:*main (a.js)
+100.00%  100.00%  +0.00%~      10     10      +0~  step
+100.00%  100.00%  +0.00%~      10     10      +0~  walk
+(~ marks a change that sampling noise explains)
+`, got.String())
+}
+
 // diffOfTwo compares one sample of 1 s with one of 4 s.
 func diffOfTwo(t *testing.T, before, after *perfdata.Event) (string, error) {
 	count := func(e *perfdata.Event, period uint64) *report.Counts {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/perfsym/perfsym/cmd/internal/funcname"
 	"github.com/perfsym/perfsym/internal/events"
 	"github.com/perfsym/perfsym/perfdata"
 )
@@ -23,6 +24,13 @@ func MatchEvents(base *profile.Profile, from, to []*perfdata.Event) {
 				renameType(base, name+"_event", events.Name(e)+"_event")
 			}
 		}
+	}
+}
+
+// matchFunctions gives the functions of p names that another build shares.
+func matchFunctions(p *profile.Profile) {
+	for _, fn := range p.Function {
+		fn.Name = funcname.Lasting(fn.Name)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/perfsym/perfsym/cmd/internal/funcname"
 )
 
 // pprof has no setting for what this file changes, so it edits the page. Names
@@ -74,7 +76,7 @@ func relabelSources(list json.RawMessage) (json.RawMessage, error) {
 		var name string
 		err := json.Unmarshal(s["FullName"], &name)
 		if err == nil {
-			s["Display"], err = json.Marshal(shortLabels(name))
+			s["Display"], err = json.Marshal(funcname.Labels(name))
 		}
 		if err != nil {
 			return nil, err

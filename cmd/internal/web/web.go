@@ -115,6 +115,8 @@ func run(p *profile.Profile, address string, u ui, o Options, use func(map[strin
 	default:
 		// Two builds of a program often have different names.
 		f["diff_base"], f["tagroot"] = baseSource, ""
+		matchFunctions(o.Base)
+		matchFunctions(p)
 	}
 	profiles := finished{mainSource: p, baseSource: o.Base}
 	return driver.PProf(&driver.Options{

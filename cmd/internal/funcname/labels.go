@@ -1,4 +1,6 @@
-package web
+// Package funcname knows the parts of the names that compilers and runtimes give
+// to functions.
+package funcname
 
 import (
 	"path"
@@ -21,10 +23,10 @@ var (
 	nameless = regexp.MustCompile(`^(?:(?:func|gowrap|deferwrap)?\d+(?:[.:]|$)|[^\pL\pN_$~]|$)`)
 )
 
-// shortLabels returns a function's name, and ever shorter texts to show where
+// Labels returns a function's name, and ever shorter texts to show where
 // that does not fit. The last still holds the function's own name. pprof's are
 // the tails after each dot, which may be only a line number or a version.
-func shortLabels(name string) []string {
+func Labels(name string) []string {
 	labels := []string{name}
 	if strings.HasPrefix(name, "[") && strings.HasSuffix(name, "]") {
 		return labels // code without a name

@@ -1,4 +1,4 @@
-package web
+package funcname
 
 import (
 	"slices"
@@ -38,7 +38,7 @@ func TestShortestLabelKeepsTheFunction(t *testing.T) {
 		"main":                                                      "main",
 		"":                                                          "",
 	} {
-		labels := shortLabels(name)
+		labels := Labels(name)
 		shrinks := slices.IsSortedFunc(labels, func(a, b string) int { return len(b) - len(a) })
 		if labels[0] != name || labels[len(labels)-1] != want || !shrinks {
 			t.Errorf("got %q, want ever shorter labels from the name to %q", labels, want)
