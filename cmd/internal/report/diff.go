@@ -41,22 +41,32 @@ type change struct {
 func noisy(tables [2]*table) bool { return tables[0].variance+tables[1].variance > 0 }
 
 // measure works out a change between two tables.
+//
+// The noise is the larger of two estimates: from each side's own samples, and from
+// both sides together, as if nothing had changed. The first alone would take a row
+// that a short recording happens to miss for one that is gone.
 func (ch *change) measure(tables [2]*table) {
-	var shareVariance float64
-	for i, w := range ch.sides {
-		all := tables[i].weight
-		sum := float64(max(all.period, 1))
-		s := float64(w.period) / sum
-		shareVariance += ((1-s)*(1-s)*w.variance + s*s*(all.variance-w.variance)) / (sum * sum)
-	}
 	before, after := ch.sides[0], ch.sides[1]
 	ch.share = tables[1].percent(after.period) - tables[0].percent(before.period)
 	ch.period = float64(after.period) - float64(before.period)
 	if !noisy(tables) {
 		return
 	}
-	ch.shareNoise = math.Abs(ch.share) <= 100*sigmas*math.Sqrt(max(shareVariance, 0))
-	ch.periodNoise = math.Abs(ch.period) <= sigmas*math.Sqrt(before.variance+after.variance)
+	var ownShare float64   // the variance of the change in share, by the first estimate
+	var n, step [2]float64 // each table is worth n samples with the period step
+	var hits float64       // how many of all those are in the row
+	for i, w := range ch.sides {
+		all := tables[i].weight
+		sum := float64(max(all.period, 1))
+		s := float64(w.period) / sum
+		ownShare += ((1-s)*(1-s)*w.variance + s*s*(all.variance-w.variance)) / (sum * sum)
+		step[i] = max(all.variance/sum, 1)
+		n[i] = sum / step[i]
+		hits += s * n[i]
+	}
+	s := hits / (n[0] + n[1])
+	ch.shareNoise = math.Abs(ch.share) <= 100*sigmas*math.Sqrt(max(ownShare, s*(1-s)*(1/n[0]+1/n[1]), 0))
+	ch.periodNoise = math.Abs(ch.period) <= sigmas*math.Sqrt(max(before.variance+after.variance, hits*step[0]*step[1]))
 }
 
 // WriteDiff writes, for each event that both sides have, the rows by how much

@@ -187,6 +187,32 @@ Before   After   Change   Before  After  Change   Symbol
 	}
 }
 
+func TestARowThatFewSamplesMissIsNoise(t *testing.T) {
+	count := func(period uint64, rare, all int) *report.Counts {
+		var l samples.List
+		for i := range all {
+			s := at(named(map[bool]string{true: "rare", false: "rest"}[i < rare]))
+			s.Period = period
+			l.Samples = append(l.Samples, s)
+		}
+		c, err := report.Count(&l, report.Options{NoChildren: true, JSON: true, Symbols: []string{"rare"}}.ForDiff())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return c
+	}
+	// 100 samples all miss a share of 1 % with a chance of 37 %, and one of 20 % next to never.
+	for rare, want := range map[int]string{
+		20:  `"share_is_noise":true,"weight_is_noise":true`,
+		400: `"share_is_noise":false,"weight_is_noise":false`,
+	} {
+		var got strings.Builder
+		if err := report.WriteDiff(&got, count(10, rare, 2000), count(200, 0, 100), false); err != nil || !strings.Contains(got.String(), want) {
+			t.Errorf("%d samples of 2000 against 0 of 100: got %s, %v; want %s", rare, &got, err, want)
+		}
+	}
+}
+
 func TestDiffMatchesWhatABuildChanges(t *testing.T) {
 	count := func(stack ...*symbolize.Frame) *report.Counts {
 		s := at(nil)
