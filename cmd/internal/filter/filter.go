@@ -3,7 +3,6 @@
 package filter
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -52,7 +51,7 @@ type source struct {
 	chosen batch.Memo[choice] // by event
 
 	started bool
-	origin  uint64 // the time of the first sample that has one
+	origin  uint64 // when the first sample that has a time began
 	err     error
 }
 
@@ -93,13 +92,16 @@ func (s *source) Read(b *batch.Batch, n int) error {
 			// As in perf: the maps and threads of a process are of use at any time.
 			return r.CPU < 0 || s.CPUs.pass(int(r.CPU))
 		}
-		s.origin = cmp.Or(s.origin, r.Time)
+		if s.origin == 0 && r.Time != 0 {
+			s.origin = begin(r)
+			s.Times = s.Times.sorted(s.origin)
+		}
 		if !chosen[r.Event].made {
 			chosen[r.Event] = choice{true, s.wants(b.Events[r.Event])}
 		}
 		t := b.Threads[r.Thread]
 		return chosen[r.Event].wanted && s.PIDs.pass(t.PID) && s.TIDs.pass(t.TID) && s.CPUs.pass(int(r.CPU)) &&
-			s.Times.pass(r.Time, s.origin) && (len(s.Comms) == 0 || slices.Contains(s.Comms, t.Comm)) &&
+			s.Times.pass(r, s.origin) && (len(s.Comms) == 0 || slices.Contains(s.Comms, t.Comm)) &&
 			(len(s.Cgroups) == 0 || inCgroups(b.Detail(r).Cgroup, s.Cgroups))
 	})
 	return err

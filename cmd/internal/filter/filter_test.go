@@ -66,6 +66,34 @@ func TestFilter(t *testing.T) {
 	}
 }
 
+func TestTimeCutsWaits(t *testing.T) {
+	const second = 1_000_000_000
+	// The wait lasts from 10 s to 20 s.
+	wait := symbolize.Sample{
+		Event: &perfdata.Event{Name: "off-cpu"}, Thread: new(maps.Thread), Stack: &symbolize.Stack{Frames: []*symbolize.Frame{{}}},
+		Wait: symbolize.Slept, Time: 20 * second, Period: 10 * second,
+	}
+	for ranges, want := range map[string][]uint64{ // the end and the length
+		",":                 {20, 10},
+		"12,15":             {15, 3},
+		"19,30":             {20, 1},
+		"+0,+4":             {14, 4},
+		"17,18 11,13 12,14": {18, 4},
+		",10 20,":           nil,
+	} {
+		var f Filter
+		testenv.Check(t, f.Times.Set(ranges))
+		src := relay.Samples(f.Apply(relay.Batches(&samples.List{Samples: []symbolize.Sample{wait}})))
+		var got []uint64
+		for s, err := src.Next(); err == nil; s, err = src.Next() {
+			got = append(got, s.Time/second, s.Period/second)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("--time %s leaves the end and length %v, want %v", ranges, got, want)
+		}
+	}
+}
+
 func TestProcessLeftOutLendsNoAddresses(t *testing.T) {
 	lib, text := fixture.ELF(t, "id", "f")
 	var records []perfdata.Record

@@ -1,50 +1,16 @@
 package filter
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/perfsym/perfsym/internal/cpulist"
+	"github.com/perfsym/perfsym/internal/batch"
 )
-
-// Numbers is a set of integers, written like "0,2-5".
-type Numbers []cpulist.Range
-
-// Set adds the numbers that text lists.
-func (n *Numbers) Set(text string) error {
-	for item := range strings.SplitSeq(text, ",") {
-		r, ok := cpulist.ParseRange(item)
-		if !ok {
-			return fmt.Errorf("%q is neither a number nor a range such as 2-5", item)
-		}
-		*n = append(*n, r)
-	}
-	return nil
-}
-
-// String returns the set in a form that Set takes.
-func (n *Numbers) String() string {
-	items := make([]string, len(*n))
-	for i, r := range *n {
-		items[i] = fmt.Sprintf("%d-%d", r.First, r.Last)
-	}
-	return strings.Join(items, ",")
-}
-
-// Type names the kind of value in a command's help.
-func (*Numbers) Type() string { return "LIST" }
-
-func (n Numbers) pass(i int) bool {
-	for _, r := range n {
-		if r.First <= i && i <= r.Last {
-			return true
-		}
-	}
-	return len(n) == 0
-}
 
 // Times is a set of time ranges. As in perf, a range is "START,STOP", in seconds
 // of the recording's clock; both ends belong to it, either may be empty, and
@@ -115,11 +81,40 @@ func (i instant) from(origin uint64) uint64 {
 	return i.nanos
 }
 
-func (t Times) pass(time, origin uint64) bool {
+// sorted returns the ranges in the order in which they start.
+func (t Times) sorted(origin uint64) Times {
+	return slices.SortedFunc(slices.Values(t), func(a, b timeRange) int { return cmp.Compare(a.start.from(origin), b.start.from(origin)) })
+}
+
+// begin returns when the wait r began, or the time of any other sample.
+func begin(r *batch.Row) uint64 {
+	if r.Wait == 0 {
+		return r.Time
+	}
+	return r.Time - min(r.Period, r.Time)
+}
+
+// pass reports whether r lies in t, which must be sorted. It cuts a wait down to
+// the part that does.
+func (t Times) pass(r *batch.Row, origin uint64) bool {
+	if r.Wait != 0 && len(t) > 0 {
+		return t.cut(r, origin)
+	}
 	for i := range t {
-		if t[i].start.from(origin) <= time && time <= t[i].stop.from(origin) {
+		if t[i].start.from(origin) <= r.Time && r.Time <= t[i].stop.from(origin) {
 			return true
 		}
 	}
 	return len(t) == 0
+}
+
+func (t Times) cut(wait *batch.Row, origin uint64) bool {
+	counted, length := begin(wait), uint64(0)
+	for i := range t {
+		if from, to := max(counted, t[i].start.from(origin)), min(wait.Time, t[i].stop.from(origin)); from < to {
+			counted, length = to, length+to-from
+		}
+	}
+	wait.Time, wait.Period = counted, length
+	return length > 0
 }
