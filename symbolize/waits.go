@@ -174,6 +174,8 @@ func (p *pipeline) warnWaits() {
 	case w.event != nil && w.tracker.Switches == 0 && !w.summed:
 		say("the recording has no switch records, so it shows no waits; record with perfsym record --off-cpu, " +
 			"or add -e context-switches/period=1/ --switch-events to perf record")
+	case w.event != nil && w.tracker.Now() == 0 && !w.summed:
+		say("the switch records have no times, so the waits cannot be measured; add -T to perf record")
 	case w.wall && w.clock == nil:
 		say("the recording has no clock event, so wall holds only the waits; record with -e cpu-clock")
 	}

@@ -125,6 +125,16 @@ func TestNoAdviceToRecordSwitchesAgain(t *testing.T) {
 	}
 }
 
+func TestWaitsNeedTimes(t *testing.T) {
+	info := fx.Info(true)
+	info.Events[0].Attr.SampleType &^= perfdata.SampleTime // as with perf record --per-thread
+	h := perfdata.RecordHeader{PID: jitPID, TID: jitPID}
+	got := waitsOf(t, info, symbolize.Options{OffCPU: true}, &perfdata.Switch{RecordHeader: h, Out: true}, &perfdata.Switch{RecordHeader: h})
+	if diff := cmp.Diff([]string{"off-cpu", "the switch records have no"}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func TestWaitsThatPerfMeasured(t *testing.T) {
 	const summed = 0xffffffff << 32
 	old := hit(summed, arena, arena+0x104)
