@@ -39,6 +39,11 @@ func (t *table) weigh(period uint64) weight {
 	return weight{1, period, float64(period) * float64(period)}
 }
 
+// hasStacks reports whether the event was recorded with any source of callers.
+func (t *table) hasStacks() bool {
+	return t.measured || t.event.Attr.SampleType&(perfdata.SampleCallchain|perfdata.SampleStackUser|perfdata.SampleBranchStack) != 0
+}
+
 // percent returns a part of the table's periods as a share.
 func (t *table) percent(period uint64) float64 {
 	return 100 * float64(period) / float64(max(t.period, 1))

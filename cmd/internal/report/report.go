@@ -156,6 +156,8 @@ func (c *counter) check(info *perfdata.Info) error {
 			text += "; these have it in their names: " + strings.Join(similar, ", ")
 		}
 		return errors.New(text)
+	case c.focus() != "" && c.Warn != nil && !slices.ContainsFunc(c.tables, (*table).hasStacks):
+		c.Warn(errors.New("the samples have no stacks, so the tree lacks all but inlined calls; record with -g or --call-graph dwarf"))
 	}
 	return nil
 }

@@ -103,6 +103,18 @@ func at(f *symbolize.Frame) symbolize.Sample {
 	return symbolize.Sample{Event: cycles, Thread: new(maps.Thread), Period: 10, Stack: &symbolize.Stack{Frames: []*symbolize.Frame{f}}}
 }
 
+func TestATreeWithoutStacksSaysSo(t *testing.T) {
+	for fields, want := range map[perfdata.SampleType]bool{perfdata.SampleIP: true, perfdata.SampleCallchain: false} {
+		s := at(named("malloc"))
+		s.Event = &perfdata.Event{Name: "cycles", Attr: perfdata.Attr{SampleType: fields}}
+		warned := false
+		o := report.Options{Callers: "malloc", Warn: func(err error) { warned = strings.Contains(err.Error(), "record with -g") }}
+		if err := report.Write(new(strings.Builder), &samples.List{Samples: []symbolize.Sample{s}}, o); err != nil || warned != want {
+			t.Errorf("samples with %v: got the error %v and a warning: %v; want a warning: %v", fields, err, warned, want)
+		}
+	}
+}
+
 func TestJSONOfOtherKeys(t *testing.T) {
 	const odd = "<a href=\"\x1b\n\">"
 	s := at(&symbolize.Frame{Map: git, Reason: symbolize.Stripped, Start: 0x2ab160})
