@@ -79,7 +79,7 @@ func (p *pipeline) explainedGaps() []Gap {
 	if j, ok := g.index[gapKey{reason: miss.Unmapped}]; ok {
 		callers, inExec := &list[j], p.mapping.inExec
 		if stray := callers.Frames - inExec.callers; stray > usualDepth*(ran.Frames-inExec.ran) {
-			ran.Advice = fmt.Sprintf("for %d callers, %s. For %d others, %s", stray, callers.Advice, ran.Frames+inExec.callers, ran.Advice)
+			ran.Advice = fmt.Sprintf("for %d of these frames, %s. For %d more, %s", stray, callers.Advice, ran.Frames+inExec.callers, ran.Advice)
 		}
 		ran.Frames, callers.Frames = ran.Frames+callers.Frames, 0
 	}

@@ -167,7 +167,7 @@ func TestStrayCallersAreNotBlamedOnExec(t *testing.T) {
 		fixture.Exec(1, 7, "app"), fixture.Sample(2, 7, 0x9000, 0x9100), fixture.Mmap(3, 7, 0x1000, 0x1000, "[vdso]"),
 		fixture.Mmap(4, 7, 0x2000, 0x1000, "//anon"), fixture.Sample(5, 7, 0x2000, 0x7000, 0x7100, 0x7200))
 	stderr := succeed(t, "folded", tempFile(t, "perf.data", data)).stderr
-	for _, want := range []string{"for 3 callers", "-fno-omit-frame-pointer", "For 2 others", "inside exec"} {
+	for _, want := range []string{"for 3 of these frames", "-fno-omit-frame-pointer", "For 2 more", "inside exec"} {
 		if !strings.Contains(stderr, want) {
 			t.Errorf("the advice lacks %q:\n%s", want, stderr)
 		}

@@ -200,7 +200,8 @@ func (f *Finder) Finish() {
 	}
 	// A few such stacks are in every recording, as from the start of a thread.
 	if u.noTables > u.total/100 {
-		f.Warn(miss.WarnStack, "", fmt.Errorf("%d of %d stacks end early in code that has neither a sound unwind table nor frame pointers; if its file is missing, try Options.Root", u.noTables, u.total))
+		f.Warn(miss.WarnStack, "", fmt.Errorf("%d of %d stacks end early in code that has neither a sound unwind table nor frame pointers; "+
+			"build it with -fasynchronous-unwind-tables or, if its file is missing, try Options.Root", u.noTables, u.total))
 	}
 	if u.unsupported > 0 {
 		f.Warn(miss.WarnStack, "", fmt.Errorf("%d stacks were not unwound, which works only for 64-bit code on x86-64 and arm64; record with --call-graph fp", u.unsupported))
