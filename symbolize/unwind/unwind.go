@@ -54,6 +54,8 @@ type Unwinder struct {
 	arch   *unwind.Arch
 	walker *unwind.Unwinder
 	files  map[maps.DSO]file
+	views  map[*maps.Map]view
+	loaded int // files, with those that were replaced
 	frames []unwind.Frame
 }
 
@@ -61,12 +63,20 @@ type Unwinder struct {
 type file struct {
 	*object.File // nil if it was not found
 	table        *unwind.Table
-	sought       time.Time
+}
+
+// A view is the code behind a map.
+type view struct {
+	file
+	moved  uint64 // from the map's offsets to the file's
+	sought time.Time
 }
 
 const (
 	// maxFiles bounds the files that an Unwinder keeps in memory.
 	maxFiles = 256
+	// maxViews bounds the maps that it remembers.
+	maxViews = 1 << 14
 	// seekAgain is how long a file that was not found is taken to be missing.
 	seekAgain = time.Minute
 )
@@ -98,8 +108,10 @@ func (u *Unwinder) Unwind(ctx context.Context, space *maps.Space, regs Regs, sta
 		return Stack{}, nilarg.Unmade("unwind.Unwinder")
 	case ctx == nil || space == nil:
 		return Stack{}, errors.New("unwind: the context or the address space is nil")
-	case u.walker == nil || len(u.files) >= maxFiles:
-		u.walker, u.files = unwind.New(u.arch), make(map[maps.DSO]file)
+	case u.walker == nil || u.loaded >= maxFiles:
+		u.walker, u.files, u.views, u.loaded = unwind.New(u.arch), make(map[maps.DSO]file), make(map[*maps.Map]view), 0
+	case len(u.views) >= maxViews:
+		clear(u.views)
 	}
 	in := &walk{Unwinder: u, ctx: ctx, space: space}
 	given := u.arch.Given(regs.PC, regs.SP, regs.FP, regs.LR, regs.Others)
@@ -141,21 +153,38 @@ func (w *walk) Find(addr uint64) (*unwind.Table, uint64, bool) {
 	if !locate.InProcess(m.DSO.Kind) {
 		return nil, addr, true
 	}
-	f, known := w.files[*m.DSO]
-	if !known || f.File == nil && time.Since(f.sought) > seekAgain {
-		f.File, w.err = bridge.Object(w.ctx, w.sym, m)
-		if w.err != nil {
+	v, known := w.views[m]
+	if !known || v.File == nil && time.Since(v.sought) > seekAgain {
+		if v, w.err = w.seek(m); w.err != nil {
 			return nil, 0, false
 		}
-		if f.File != nil {
-			f.table = unwind.FileTable(w.arch, f.File)
-		}
-		f.sought = time.Now()
-		w.files[*m.DSO] = f
+		w.views[m] = v
 	}
-	if f.File == nil {
+	if v.File == nil {
 		return nil, addr, true
 	}
-	vaddr, ok := f.Addr(span.Offset(addr))
-	return f.table, vaddr, ok
+	vaddr, ok := v.Addr(span.Offset(addr) + v.moved)
+	return v.table, vaddr, ok
+}
+
+// seek finds the code of a new map. Its file may be another than in the last map
+// of its DSO, since a program can be rebuilt under one path and inode.
+func (w *walk) seek(m *maps.Map) (view, error) {
+	found, err := bridge.Object(w.ctx, w.sym, m)
+	if err != nil {
+		return view{}, err
+	}
+	f := w.files[*m.DSO]
+	// The Symbolizer may have dropped the same build, and loaded it again.
+	if found != nil && found != f.File && (f.File == nil || f.BuildID() == "" || f.BuildID() != found.BuildID()) {
+		f = file{found, unwind.FileTable(w.arch, found)}
+		w.files[*m.DSO] = f
+		w.loaded++
+	}
+	if f.File != nil {
+		if off, ok := f.MapOffset(m.Start, m.Offset, m.Size); ok {
+			return view{file: f, moved: off - m.Offset}, nil
+		}
+	}
+	return view{sought: time.Now()}, nil
 }

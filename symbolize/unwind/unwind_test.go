@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/perfsym/perfsym/buildid"
+	"github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/symbolize"
@@ -25,7 +27,16 @@ func addresses(s unwind.Stack) (list []uint64) {
 	return list
 }
 
-func TestAgreesWithBacktrace(t *testing.T) {
+// A snapshot is what a program wrote down of itself.
+type snapshot struct {
+	program     string
+	regs        unwind.Regs
+	stack, maps []byte
+	want        []uint64 // from its backtrace
+}
+
+func takeSnapshot(t *testing.T) snapshot {
+	t.Helper()
 	testenv.LinuxAMD64(t)
 	dir := t.TempDir()
 	program := filepath.Join(dir, "snapshot")
@@ -34,11 +45,24 @@ func TestAgreesWithBacktrace(t *testing.T) {
 	for word := range strings.FieldsSeq(testenv.Run(t, dir, program)) {
 		printed = append(printed, testenv.Must(strconv.ParseUint(word, 10, 64)))
 	}
-	regs, want := unwind.Regs{PC: printed[0], SP: printed[1], FP: printed[2]}, append(printed[:1:1], printed[3:]...)
-	stack, space := testenv.Must(os.ReadFile(filepath.Join(dir, "stack"))), new(maps.Space)
-	for _, m := range testenv.Must(maps.Parse(bytes.NewReader(testenv.Must(os.ReadFile(filepath.Join(dir, "maps")))))) {
+	return snapshot{
+		program: program, regs: unwind.Regs{PC: printed[0], SP: printed[1], FP: printed[2]}, want: append(printed[:1:1], printed[3:]...),
+		stack: testenv.ReadFile(t, filepath.Join(dir, "stack")), maps: testenv.ReadFile(t, filepath.Join(dir, "maps")),
+	}
+}
+
+// space returns a new copy of the address space of s.
+func (s snapshot) space() *maps.Space {
+	space := new(maps.Space)
+	for _, m := range testenv.Must(maps.Parse(bytes.NewReader(s.maps))) {
 		space.Mmap(m)
 	}
+	return space
+}
+
+func TestAgreesWithBacktrace(t *testing.T) {
+	snap := takeSnapshot(t)
+	space, regs, stack, want := snap.space(), snap.regs, snap.stack, snap.want
 	sym := symbolize.NewSymbolizer(nil)
 	defer sym.Close()
 	u := testenv.Must(unwind.New(sym, ""))
@@ -62,6 +86,32 @@ func TestAgreesWithBacktrace(t *testing.T) {
 	if s = testenv.Must(u.Unwind(t.Context(), space, regs, stack[:64])); len(s.Frames) != 1 || s.Cut != "dump too small" {
 		t.Errorf("a short copy gives %x, cut by %q", addresses(s), s.Cut)
 	}
+}
+
+func TestFileIsNotAsFirstSeen(t *testing.T) {
+	snap := takeSnapshot(t)
+	sym := symbolize.NewSymbolizer(&symbolize.Options{Finder: buildid.Chain()})
+	defer sym.Close()
+	check := func(t *testing.T, u *unwind.Unwinder, space *maps.Space) {
+		if s := testenv.Must(u.Unwind(t.Context(), space, snap.regs, snap.stack)); !slices.Equal(addresses(s), snap.want) {
+			t.Errorf("got %x, cut by %q; want %x", addresses(s), s.Cut, snap.want)
+		}
+	}
+	t.Run("its code was moved", func(t *testing.T) {
+		space := snap.space()
+		text := *space.Find(snap.regs.PC).Map
+		text.Offset += 0x1000
+		space.Mmap(&text)
+		check(t, testenv.Must(unwind.New(sym, "")), space)
+	})
+	t.Run("it was rebuilt in place", func(t *testing.T) {
+		u, built := testenv.Must(unwind.New(sym, "")), testenv.ReadFile(t, snap.program)
+		earlier, _ := fixture.ELF(t, "", "earlier")
+		testenv.Check(t, os.WriteFile(snap.program, earlier, 0o777))
+		testenv.Must(u.Unwind(t.Context(), snap.space(), snap.regs, snap.stack))
+		testenv.Check(t, os.WriteFile(snap.program, built, 0o777))
+		check(t, u, snap.space())
+	})
 }
 
 func TestFramePointersInJITCode(t *testing.T) {
