@@ -17,6 +17,7 @@ import (
 
 	fx "github.com/perfsym/perfsym/internal/fixture"
 	"github.com/perfsym/perfsym/jitdump"
+	"github.com/perfsym/perfsym/maps"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
 )
@@ -290,6 +291,32 @@ func TestExitedProcessesAreReleased(t *testing.T) {
 		}
 		if files := l.Files(); len(files) != 1 {
 			l.Errorf("got the files %+v, want only the last process's", files)
+		}
+	})
+}
+
+func TestExecReleasesJITCode(t *testing.T) {
+	const size = 4096 // as many frames are worth a new table
+	runLive(t, fx.Info(true), []perfdata.Record{fx.Exec(1, 1, "vm"), fx.Mmap(2, 1, arena, size, "//anon")}, func(l *liveRun) {
+		l.write("/jit-1.dump", fx.Dump(t, jitdump.Header{PID: 1}, fx.Load(4, arena, size, "f")))
+		recs := []perfdata.Record{fx.Marker(3, 1, "/jit-1.dump")}
+		for k := range uint64(size) {
+			recs = append(recs, fx.Sample(5+k, 1, arena+k))
+		}
+		l.send(append(recs, fx.Exec(ms, 1, "next"), fx.Sample(2*ms, 1, 1), fx.Sample(3*ms, 1, 1))...)
+		var code weak.Pointer[maps.Map]
+		for k := range size + 2 {
+			s, err := l.Next()
+			if err != nil || (s.Leaf.Name() == "f") != (k < size) {
+				l.Fatalf("sample %d: got %+v, %v", k, s, err)
+			}
+			if k == 0 {
+				code = weak.Make(s.Leaf.Map)
+			}
+		}
+		runtime.GC()
+		if code.Value() != nil {
+			l.Error("the first program's function is still in memory")
 		}
 	})
 }

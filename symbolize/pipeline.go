@@ -151,6 +151,10 @@ func (p *pipeline) apply(rec perfdata.Record) {
 		if rec.Mode == perfdata.ModeKernel {
 			native.kernel.Mmap(p.ctx, rec)
 		}
+	case *perfdata.Comm:
+		if rec.Exec {
+			p.table.places.release()
+		}
 	case *perfdata.Ksymbol:
 		native.kernel.Ksymbol(rec)
 	case *perfdata.BuildIDRecord:

@@ -39,6 +39,10 @@ type places struct {
 // table, whose maps have other indexes.
 func (c *places) forget() { c.version++ }
 
+// release is like forget, and also lets go of the address spaces. One that an exec
+// has ended may hold much JIT code.
+func (c *places) release() { *c = places{version: c.version + 1} }
+
 // place finds an address in the address space of the given mode. The result is
 // valid until the next call.
 func (t *frameTable) place(ctx context.Context, at moment, mode perfdata.Mode, addr uint64) *place {
