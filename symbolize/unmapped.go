@@ -70,7 +70,7 @@ const usualDepth = 32
 func (p *pipeline) explainedGaps() []Gap {
 	g := &p.table.gaps
 	i, ok := g.index[gapKey{reason: miss.Unmapped, ran: true}]
-	if !ok {
+	if !ok || g.list[i].Frames == 0 { // as when only a branch had such an address
 		return g.list
 	}
 	list := slices.Clone(g.list)
