@@ -97,6 +97,17 @@ func TestRecordedBuildKeepsItsNames(t *testing.T) {
 	}
 }
 
+func TestRecordingWithoutTimesRaisesNoDoubt(t *testing.T) {
+	t.Parallel()
+	dir := twoPrograms(t)
+	data := testenv.Record(t, dir, "--per-thread", "./app")
+	names, warnings := namesOf(t, data, "name", symbolize.Options{NoLines: true})
+	doubts := slices.DeleteFunc(warnings, func(w string) bool { return !strings.Contains(w, "/app: ") })
+	if want := perfCount(t, dir, data); count(names, "ran") != want || len(doubts) > 0 {
+		t.Errorf("%d names, want %d; warnings: %q", count(names, "ran"), want, doubts)
+	}
+}
+
 func TestRebuiltProgramIsNamedFromTheCache(t *testing.T) {
 	t.Parallel()
 	dir := twoPrograms(t)

@@ -54,14 +54,20 @@ func IsSilence(rec perfdata.Record) bool {
 // few dozen samples that it will soon return. They are only a hint.
 func SetPreview(r *perfdata.Reader, show func(addrs []uint64)) { perfhook.SetPreview(r, show) }
 
-// MaxTime is beyond any clock. perf gives its sums of waits such times.
+// MaxTime is beyond any clock. perf gives such times to its sums of waits, and in
+// its header to samples that have none.
 const MaxTime = 1 << 62
 
-// LastSample returns the time that info gives for the last sample, or 0 if that is
+// FirstSample returns the time that info gives for the first sample, or 0 if that is
 // no real time.
-func LastSample(info *perfdata.Info) uint64 {
-	if info.LastSample >= MaxTime {
+func FirstSample(info *perfdata.Info) uint64 { return realTime(info.FirstSample) }
+
+// LastSample is like [FirstSample] for the last one.
+func LastSample(info *perfdata.Info) uint64 { return realTime(info.LastSample) }
+
+func realTime(t uint64) uint64 {
+	if t >= MaxTime {
 		return 0
 	}
-	return info.LastSample
+	return t
 }

@@ -96,7 +96,7 @@ func (r *Recording) LastSample() uint64 {
 	return records.LastSample(r.Info())
 }
 
-func (r *Recording) firstSample() uint64 { return cmp.Or(r.Info().FirstSample, r.Begun) }
+func (r *Recording) firstSample() uint64 { return cmp.Or(records.FirstSample(r.Info()), r.Begun) }
 
 // sinceFirst returns how long after the first sample t is known to be.
 func (r *Recording) sinceFirst(t uint64) time.Duration {
