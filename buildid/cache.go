@@ -207,26 +207,23 @@ func (c *Cache) add(q Request, r io.Reader) error {
 		}
 		return verify(f, q)
 	})
-	if err == nil {
-		err = keepTime(name, r)
-	}
-	if err != nil || linked {
+	if err != nil {
 		return err
+	}
+	keepTime(name, r)
+	if linked {
+		return nil
 	}
 	return relink(link, filepath.Join("..", "..", entry))
 }
 
 // keepTime gives the named file the time of r, if that is a file.
-func keepTime(name string, r io.Reader) error {
-	f, ok := r.(fs.File)
-	if !ok {
-		return nil
+func keepTime(name string, r io.Reader) {
+	if f, ok := r.(fs.File); ok {
+		if fi, err := f.Stat(); err == nil {
+			_ = os.Chtimes(name, time.Time{}, fi.ModTime()) // the copy serves without it
+		}
 	}
-	fi, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	return os.Chtimes(name, time.Time{}, fi.ModTime())
 }
 
 func relink(link, target string) error {
