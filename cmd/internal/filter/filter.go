@@ -71,7 +71,7 @@ func (s *source) Read(b *batch.Batch, n int) error {
 	if len(s.Cgroups) > 0 {
 		b.Want |= batch.Cgroup
 	}
-	if len(s.PIDs)+len(s.TIDs)+len(s.Comms) > 0 && b.Want&batch.NoAddresses == batch.Moved {
+	if b.Want&batch.NoAddresses == batch.Moved {
 		b.Want &^= batch.Moved // or a profile could have the addresses of a process that is left out
 	}
 	err := s.err
