@@ -96,11 +96,13 @@ func (p *pipeline) unmappedAdvice() string {
 		}
 	}
 	asksForMaps := func(e *perfdata.Event) bool { return e.Attr.Flags&(perfdata.AttrMmap|perfdata.AttrMmap2) != 0 }
+	hasTimes := func(e *perfdata.Event) bool { return e.Attr.SampleType&perfdata.SampleTime != 0 }
 	add(2*p.mapping.inExec.ran > p.table.gaps.unmapped().ran, "the thread was inside exec, where the old program's maps are gone")
 	add(p.mapping.timedOut, "perf cut the map list of a process short; record with a larger --proc-map-timeout")
 	add(p.Lost() > 0, "the kernel lost records, which may have held the map; record with a larger ring (-m)")
 	add(p.data.Stats().Skipped > 0, "damaged records were skipped, which may have held the map")
 	add(causes == nil && !slices.ContainsFunc(p.Info().Events, asksForMaps), "no event was asked to record maps")
+	add(causes == nil && !slices.ContainsFunc(p.Info().Events, hasTimes), "the records have no times, so a sample can come before a map that was made on another CPU; record with -T")
 	add(causes == nil && p.mapping.damaged, "the recording is damaged, as a warning says, and what it lacks may have held the map")
 	add(causes == nil && p.mapping.attached, "the recorder attached to running processes, and misses the maps of one that it may not read or that "+
 		"starts or ends just then; record as root, or have the recorder start the program")

@@ -160,6 +160,11 @@ func TestUnmappedSampleIsExplained(t *testing.T) {
 	if stderr := succeed(t, "folded", tempFile(t, "cut.data", data[:len(data)-9])).stderr; !strings.Contains(stderr, "what it lacks may have held the map") {
 		t.Errorf("the advice does not blame the cut:\n%s", stderr)
 	}
+	timeless := fixture.Info(false)
+	timeless.Events[0].Attr.SampleType &^= perfdata.SampleTime
+	if stderr := succeed(t, "folded", tempFile(t, "timeless.data", fixture.Recording(t, timeless, stray))).stderr; !strings.Contains(stderr, "record with -T") {
+		t.Errorf("the advice does not ask for times:\n%s", stderr)
+	}
 }
 
 func TestStrayCallersAreNotBlamedOnExec(t *testing.T) {
