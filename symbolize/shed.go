@@ -13,16 +13,14 @@ const minRetired = 1 << 11
 // gone, whose maps and symbols it would keep alive.
 func (t *frameTable) shed(code *jit.Tracker) {
 	size := len(t.gapOf)
-	if t.Builder != nil && code.Retired >= max(minRetired, size/2) {
-		code.Retired = 0
-		if 2*t.lasting() <= size {
-			t.Builder = nil
-		}
-		if t.Builder == nil && 4*size < max(len(t.index.callers.all), len(t.index.others.all)) { // they are from a busier time
+	due := t.Builder != nil && code.Retired >= max(minRetired, size/2)
+	if due && 2*t.lasting() <= size {
+		t.Builder = nil
+		if 4*size < max(len(t.index.callers.all), len(t.index.others.all)) { // they are from a busier time
 			t.index, t.gapOf, t.traits = frameIndex{}, nil, nil
 		}
 	}
-	if t.Builder == nil || t.Full() {
+	if due || t.Builder == nil || t.Full() {
 		code.Retired = 0
 	}
 }

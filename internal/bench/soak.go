@@ -14,6 +14,7 @@ import (
 
 	"github.com/perfsym/perfsym/elfgen"
 	fx "github.com/perfsym/perfsym/internal/fixture"
+	"github.com/perfsym/perfsym/internal/testenv"
 	"github.com/perfsym/perfsym/jitdump"
 	"github.com/perfsym/perfsym/perfdata"
 	"github.com/perfsym/perfsym/symbolize"
@@ -68,26 +69,17 @@ func (b *bench) showSoak() error {
 		if windows%(soakWindows/10) != 0 {
 			continue
 		}
-		heap := liveHeap()
+		heap := float64(testenv.LiveHeap())
 		if first == 0 {
 			first = heap
 		}
-		open, _ := os.ReadDir("/proc/self/fd")
-		table.add("| %d | %d | %.1f MiB | %.2f | %d | %d |", windows, r.Summary().Samples, heap/(1<<20), heap/first, runtime.NumGoroutine(), len(open))
+		table.add("| %d | %d | %.1f MiB | %.2f | %d | %d |", windows, r.Summary().Samples, heap/(1<<20), heap/first, runtime.NumGoroutine(), testenv.Descriptors())
 	}
 	// A reader that names nothing would keep nothing.
 	if s := r.Summary(); s.Samples != soakProcesses*soakSamples || s.Named != s.Frames {
 		return fmt.Errorf("soak: %d samples were read, and %d of %d frames named: %+v", s.Samples, s.Named, s.Frames, s.Gaps[:min(3, len(s.Gaps))])
 	}
 	return nil
-}
-
-func liveHeap() float64 {
-	runtime.GC()
-	runtime.GC() // which empties the pools
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	return float64(m.HeapAlloc)
 }
 
 // writeSoak writes the stream to out, and its files to dir as they are needed.

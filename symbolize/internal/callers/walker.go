@@ -13,10 +13,9 @@ import (
 
 // tables holds the tables of the code that stacks have led through.
 type tables struct {
-	maps   map[*maps.Map]mappedTable
-	files  map[*object.File]*unwind.Table
-	madeUp map[site]bool
-	grown  bool // a file was added since the last look at their size
+	maps  map[*maps.Map]mappedTable
+	files map[*object.File]*unwind.Table
+	grown bool // a file was added since the last look at their size
 }
 
 // of returns the table of a file, or nil if it is for another architecture.

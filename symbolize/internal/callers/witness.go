@@ -80,28 +80,11 @@ func Interrupts(name string) bool {
 // MadeUp reports whether the unwind table or the code of a file shows that a return
 // address may follow no call.
 func (f *Finder) MadeUp(file *object.File, vaddr uint64) bool {
-	if is, ok := f.tables.madeUp[site{file, vaddr}]; ok {
-		return is
-	}
 	arch := unwind.AMD64
 	if file.Machine() == elf.EM_AARCH64 {
 		arch = unwind.ARM64
 	}
 	f.trimTables()
 	t := f.tables.of(arch, file)
-	is := t != nil && t.MadeUp(arch, vaddr)
-	if f.tables.madeUp == nil || len(f.tables.madeUp) == maxSites {
-		f.tables.madeUp = make(map[site]bool)
-	}
-	f.tables.madeUp[site{file, vaddr}] = is
-	return is
+	return t != nil && t.MadeUp(arch, vaddr)
 }
-
-// A site is a place in a file. Each process that maps the file elsewhere asks about it anew.
-type site struct {
-	file  *object.File
-	vaddr uint64
-}
-
-// maxSites bounds tables.madeUp, which starts afresh when it is full.
-const maxSites = 1 << 12

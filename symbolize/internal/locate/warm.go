@@ -28,9 +28,15 @@ func (f *Files) Warm(ctx context.Context) {
 	budget := uint64(maxWarmBytes)
 	// They stand in the order of their first maps. The reader begins with the
 	// program, and libraries are the ones with compressed debug files.
-	isProgram := func(id perfdata.BuildID) bool { return !strings.Contains(id.Path, ".so") }
-	libraries := slices.DeleteFunc(slices.Clone(ids), isProgram)
-	for _, id := range slices.Concat(libraries, ids) {
+	var libraries, programs []perfdata.BuildID
+	for _, id := range ids {
+		if strings.Contains(id.Path, ".so") {
+			libraries = append(libraries, id)
+		} else {
+			programs = append(programs, id)
+		}
+	}
+	for _, id := range slices.Concat(libraries, programs) {
 		if id.Mode != perfdata.ModeUser || maps.KindOf(id.Path) != maps.File || ctx.Err() != nil {
 			continue
 		}
